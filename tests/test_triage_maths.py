@@ -9,9 +9,9 @@ from collections import Counter
 import pytest
 
 from morningwatch.findings.urgency import urgent_reason
-from morningwatch.intake.triage import learned, rules, similarity, studies
+from morningwatch.intake.triage import learned, rules, similarity
 from morningwatch.intake.triage.grouping import group_alike
-from morningwatch.intake.triage.learned import Text
+from morningwatch.intake.triage.lessons import Text
 from morningwatch.intake.triage.similarity import nearest_earlier
 
 
@@ -241,22 +241,6 @@ def test_a_real_tracker(corpus):
     assert len(sizes) > 0.95 * len(rows)
     assert max(sizes.values()) < 10
     assert sum(urgent_reason(*text) is not None for text in texts) < 0.03 * len(rows)
-
-
-def test_kept_studies_change_no_verdict_and_survive_damage(tmp_path, monkeypatch):
-    monkeypatch.setattr(studies, "_WORTH_KEEPING", 1)
-    history, cache = house_style("shop"), tmp_path / "studies"
-    reports = [text for text, _ in history[::5]] + [Text("shop", "Saving crashes", "It did not before.")]
-    afresh = learned.classify(history, reports)
-    assert learned.classify(history, reports, cache) == afresh
-    kept = cache.read_bytes()
-    assert b"crash" not in kept
-    with monkeypatch.context() as patch:
-        patch.setattr(studies, "_study", None)
-        assert learned.classify(history, reports, cache) == afresh
-    cache.write_bytes(kept[:-9] + bytes(9))
-    assert learned.classify(history, reports, cache) == afresh
-    assert cache.read_bytes()[-9:] == kept[-9:]
 
 
 @pytest.mark.parametrize("says_broken", ["breaks", "has broken", "is breaking"])

@@ -12,6 +12,7 @@ from morningwatch.home.folder import Home
 from morningwatch.intake.aftermath import has_come_back, shipped_likes, shipping_of
 from morningwatch.intake.drafts import INDIVISIBLE, Cause, Draft, Drafter, drafter_for, unit_id_for
 from morningwatch.intake.incidents.joining import join_incidents
+from morningwatch.intake.triage.memory import remembering
 from morningwatch.intake.triage.verdicts import Verdict
 from morningwatch.intake.units.decisions import History, has_woken
 from morningwatch.intake.units.ledger import Ledger
@@ -92,11 +93,14 @@ def gather(ledger: Ledger, causes: Sequence[Cause]) -> list[Problem]:
     for (_, drafter), groups in known.items():
         if all(members[0].finding.source in INDIVISIBLE for members in groups.values()):
             _rejoin(groups, [unit_id for unit_id in reversed(ledger.histories) if unit_id in groups], drafter)
-    for family, newcomers in fresh.items():
-        groups = known[family]
-        ids = dict(enumerate(groups))
-        for cause, number in zip(newcomers, family[1].group(list(groups.values()), newcomers), strict=True):
-            groups[ids.setdefault(number, unit_id_for(cause))].append(cause)
+    with remembering(ledger.home):
+        for family, newcomers in fresh.items():
+            groups = known[family]
+            ids = dict(enumerate(groups))
+            for cause, number in zip(
+                newcomers, family[1].group(list(groups.values()), newcomers), strict=True
+            ):
+                groups[ids.setdefault(number, unit_id_for(cause))].append(cause)
     units: dict[str, list[Cause]] = defaultdict(list)
     for groups in known.values():
         for unit_id, members in groups.items():

@@ -1,5 +1,6 @@
 """Everything that triage knows: each report in its latest wording, the history, and the verdicts so far."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 from functools import cached_property
@@ -22,6 +23,7 @@ class Archive:
         self.home = home
         self.reports = {SubjectKey.of(report): report for report in Findings(home).reports()}
         self.verdicts = standing_verdicts(home)
+        self.is_scoring = False
         self._open: dict[tuple[str, str], Collection[str]] = {}
 
     @cached_property
@@ -88,7 +90,7 @@ class Archive:
 
     def hold_out(self, rows: Sequence[Finding]) -> None:
         """For scoring: the rows count as unjudged reports, and nothing is known of their labels."""
-        hidden = {row.words for row in rows}
+        hidden, self.is_scoring = {row.words for row in rows}, True
         for known in (self.history, self.reports):
             for key in [key for key, report in known.items() if report.words in hidden]:
                 del known[key]
@@ -125,14 +127,25 @@ class Archive:
             is_undated_history = report.kind.endswith(".history") and not report.data.get("created")
             return "" if is_undated_history else report.happened
 
-        known = self.history | self.reports
-        return sorted((report for report in known.values() if report.product == product), key=written)
+        return sorted(self._by_product[product], key=written)
 
-    def lessons(self) -> list[tuple[Finding, VerdictName]]:
-        """What people decided: labels, then the operator's corrections. Never our own verdicts."""
-        taught = {key: (report, verdict_of_labels(report.labels)) for key, report in self.history.items()}
+    @cached_property
+    def _by_product(self) -> dict[str, list[Finding]]:
+        known = defaultdict(list)
+        for report in (self.history | self.reports).values():
+            known[report.product].append(report)
+        return known
+
+    def lessons(self) -> list[tuple[Finding, VerdictName | None, bool]]:
+        """What people decided: labels, then the operator's corrections. Never our own verdicts.
+
+        With each goes whether it is a correction.
+        """
+        taught = {
+            key: (report, verdict_of_labels(report.labels), False) for key, report in self.history.items()
+        }
         for key, verdict in self.verdicts.items():
             if verdict.decided_by == OPERATOR and key in self.reports:
                 taught.pop(key, None)  # The newest lesson goes last.
-                taught[key] = (self.reports[key], verdict.verdict)
-        return [(report, label) for report, label in taught.values() if label]
+                taught[key] = (self.reports[key], verdict.verdict, True)
+        return list(taught.values())

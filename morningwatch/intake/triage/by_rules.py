@@ -10,6 +10,8 @@ from morningwatch.findings.urgency import urgent_reason
 from morningwatch.intake.criteria import plain_criterion
 from morningwatch.intake.triage import learned
 from morningwatch.intake.triage.archive import Archive
+from morningwatch.intake.triage.lessons import Text
+from morningwatch.intake.triage.memory import remembering
 from morningwatch.intake.triage.similarity import nearest_earlier
 from morningwatch.intake.triage.verdicts import Verdict, verdict_on
 
@@ -38,9 +40,15 @@ class Judged(NamedTuple):
 def judge_by_rules(archive: Archive, reports: Sequence[Finding]) -> list[Judged]:
     if not reports:
         return []
-    lessons = [(_text(report), label) for report, label in archive.lessons() if label != "duplicate"]
-    kinds = learned.classify(lessons, [_text(report) for report in reports], archive.home.cache / "studies")
-    similar, originals = _look_back(archive, reports)
+    lessons = [
+        (Text(report.product, *report.words, is_corrected), label)
+        for report, label, is_corrected in archive.lessons()
+        if label and label != "duplicate"
+    ]
+    texts = [Text(report.product, *report.words) for report in reports]
+    with remembering(archive.home):
+        kinds = learned.classify(lessons, texts, keeps_model=not archive.is_scoring)
+        similar, originals = _look_back(archive, reports)
     judged = []
     for report, kind in zip(reports, kinds, strict=True):
         verdict = _verdict(archive, report, kind, originals.get(report.id))
@@ -91,16 +99,12 @@ def _look_back(
         first_with: dict[object, Finding] = {}
         for report in ordered:
             wording = " ".join(" ".join(report.words).casefold().split())
-            said = _SAID_DUPLICATE.search(report.body[:2000])
-            original = first_with.get((report.source, said[1]) if said else wording)
-            if original and report.id in wanted:
-                originals[report.id] = original
+            if report.id in wanted:
+                said = _SAID_DUPLICATE.search(report.body[:2000])
+                if original := first_with.get((report.source, said[1]) if said else wording):
+                    originals[report.id] = original
             # Repeating a report from the history may be a regression, which must not be filed away.
             if report.is_report:
                 first_with.setdefault(wording, report)
                 first_with.setdefault((report.source, report.ref), report)
     return similar, originals
-
-
-def _text(report: Finding) -> learned.Text:
-    return learned.Text(report.product, *report.words)

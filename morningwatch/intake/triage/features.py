@@ -1,20 +1,17 @@
-"""Reports as sparse rows for a linear model."""
+"""Reports as sparse rows for a linear model, made without scikit-learn, which is slow to import."""
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction import FeatureHasher
-from sklearn.preprocessing import normalize
 
-from morningwatch.intake.triage.rules import Reading
+from morningwatch.intake.triage.memory import remembered
+from morningwatch.intake.triage.rules import Reading, read
 
-# Familiarity rises from 0 to 1 across each range of similarity.
-_TYPICAL = (0.85, 1.15)
-_NEIGHBOURLY = (0.15, 0.22)
 _VIEW_WIDTH = 2**20
 _CELL = np.dtype([("column", "<i4"), ("count", "<u2")])
 _TOKEN = re.compile(r"\w+|[^\w\s]")
@@ -66,67 +63,38 @@ _VIEWS = {
 }
 
 
-def packed(readings: Sequence[Reading]) -> list[bytes]:
-    """Each reading's columns, in order, and how often it has each."""
-    if not readings:
-        return []
-    hasher = FeatureHasher(_VIEW_WIDTH, input_type="string", alternate_sign=False)
-    counts = sparse.hstack([hasher.transform(map(view, readings)) for view in _VIEWS], format="csr")
-    cells = np.empty(counts.nnz, _CELL)
-    cells["column"], cells["count"] = counts.indices, counts.data
-    return [cells[start:end].tobytes() for start, end in pairwise(counts.indptr)]
+@remembered("features", bytes)
+def cells(title: str, body: str) -> bytes:
+    """The text's columns, in order, and how often it has each."""
+    tokens = [view(read(title, body)) for view in _VIEWS]
+    hashes = np.fromiter(map(crc32, map(str.encode, chain.from_iterable(tokens))), np.int64)
+    views = np.repeat(np.arange(len(tokens)), [len(some) for some in tokens])
+    columns, counts = np.unique(views * _VIEW_WIDTH + hashes % _VIEW_WIDTH, return_counts=True)
+    found = np.empty(len(columns), _CELL)
+    found["column"], found["count"] = columns, counts
+    return found.tobytes()
 
 
-def rows(texts: Sequence[bytes], known: int) -> Any:
-    """One row a packed text. Only the first `known` set the vocabulary, so no new report sways another."""
-    cells = np.frombuffer(b"".join(texts), _CELL)
+def vocabulary_of(texts: Sequence[bytes]) -> tuple[Any, Any]:
+    """The columns that more than one text has, and the rarity of each."""
+    columns, uses = np.unique(np.frombuffer(b"".join(texts), _CELL)["column"], return_counts=True)
+    return columns[uses > 1], np.sqrt(1 + np.log(len(texts) / uses[uses > 1]))
+
+
+def rows(texts: Sequence[bytes], vocabulary: Any, rarity: Any) -> Any:
+    found = np.frombuffer(b"".join(texts), _CELL)
     ends = np.cumsum([0, *map(len, texts)]) // _CELL.itemsize
-    counts = sparse.csr_matrix(
-        (cells["count"].astype(float), cells["column"], ends), shape=(len(texts), len(_VIEWS) * _VIEW_WIDTH)
-    )
-    uses = np.bincount(counts.indices[: ends[known]])
-    repeated = np.flatnonzero(uses > 1)
-    counts = counts[:, repeated]
-    rarity = np.sqrt(1 + np.log(known / uses[repeated]))
-    counts.data = (1 + np.log(counts.data)) * rarity[counts.indices]
-    edges = np.searchsorted(repeated, np.arange(len(_VIEWS) + 1) * _VIEW_WIDTH)
-    blocks = [
-        normalize(counts[:, start:end]) * share**0.5
-        for (start, end), share in zip(pairwise(edges), _VIEWS.values(), strict=True)
-        if start < end
-    ]
-    return sparse.hstack([*blocks, sparse.csr_matrix(np.full((len(texts), 1), 0.3))], format="csr")
+    matrix = among(vocabulary, found["column"], 1 + np.log(found["count"]), ends)
+    matrix.data *= rarity[matrix.indices]
+    views = (vocabulary // _VIEW_WIDTH)[matrix.indices]
+    parts = np.repeat(np.arange(len(texts)) * len(_VIEWS), np.diff(matrix.indptr)) + views
+    matrix.data *= np.sqrt(np.array(list(_VIEWS.values()))[views] / np.bincount(parts, matrix.data**2)[parts])
+    return matrix
 
 
-def familiarity(shared: Any, sources: Sequence[int], known: int) -> list[float]:
-    """For each row after `known`: 0 if it reads nothing like its source's lessons, 1 if it is typical.
-
-    A row of a negative source is compared with all the lessons.
-    """
-    # The last column is the constant, which every row shares.
-    lessons, reports = shared[:known, :-1], shared[known:, :-1]
-    familiar = np.zeros(reports.shape[0])
-    for source in set(sources[known:]):
-        peers = lessons if source < 0 else lessons[np.equal(sources[:known], source)]
-        centre = np.asarray(peers.mean(axis=0)).ravel()
-        least_typical = max(np.percentile(peers @ centre, 10), 1e-9)
-        own = np.flatnonzero(np.equal(sources[known:], source))
-        familiar[own] = np.interp(reports[own] @ centre / least_typical, _TYPICAL, (0, 1))
-        # A report in a minority's template is far from the centre, yet has close neighbours.
-        doubtful = own[familiar[own] < 1]
-        for block in np.array_split(doubtful, len(doubtful) // 500 + 1):
-            neighbours = np.sort((reports[block] @ peers.T).toarray())[:, -3:].mean(axis=1)
-            familiar[block] = np.maximum(familiar[block], np.interp(neighbours, _NEIGHBOURLY, (0, 1)))
-    return list(familiar)
-
-
-def with_own_columns(shared: Any, sources: Sequence[int], known: int) -> Any:
-    """Repeat each row in columns of its source alone, so the model learns common and local habits at once.
-
-    A negative source has no columns of its own.
-    """
-    blocks = [shared]
-    for source in sorted({source for source in sources if source >= 0}):
-        own = (sparse.diags(np.equal(sources, source).astype(float)) @ shared).tocsr()
-        blocks.append(own[:, np.unique(own[:known].indices)])
-    return sparse.hstack(blocks, format="csr")
+def among(known: Any, columns: Any, values: Any, ends: Any) -> Any:
+    """Rows of the cells whose columns are known, numbered by their places in `known`, which is sorted."""
+    places = np.searchsorted(known, columns).astype(np.int32)
+    kept = np.flatnonzero(np.append(known, np.iinfo(known.dtype).max)[places] == columns)
+    starts = np.searchsorted(kept, ends).astype(np.int32)
+    return sparse.csr_array((values[kept], places[kept], starts), (len(ends) - 1, len(known)))

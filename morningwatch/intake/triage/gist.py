@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from morningwatch.intake.triage.cues import CUES, phrases
+from morningwatch.intake.triage.memory import remembered
 from morningwatch.intake.triage.prose import spaced
 from morningwatch.intake.triage.rules import Kind, read
 from morningwatch.intake.triage.words import STOP_WORDS, VAGUE_WORDS, stem, word_set, words
@@ -75,6 +76,7 @@ class Gist(NamedTuple):
     """No sentence stood out, so the subject may be mostly boilerplate."""
 
 
+@remembered("gists", Gist)
 @lru_cache(maxsize=20_000)
 def gist(title: str, body: str) -> Gist:
     reading = read(title, body)

@@ -1,11 +1,31 @@
 """Labelled reports that a later report all but repeats."""
 
 from collections import defaultdict
+from typing import NamedTuple
+from zlib import crc32
 
-from morningwatch.intake.triage.rules import Kind
-from morningwatch.intake.triage.studies import Study
+from morningwatch.intake.triage.memory import remembered
+from morningwatch.intake.triage.rules import Kind, read
+from morningwatch.intake.triage.words import stems
 
 _MIN_OVERLAP = 0.6
+
+
+class Study(NamedTuple):
+    kind: Kind
+    """By the rules."""
+    words: frozenset[int]
+    title_words: frozenset[int]
+
+
+@remembered("studies", Study)
+def study_of(title: str, body: str) -> Study:
+    reading = read(title, body)
+    return Study(reading.kind, _hashed(f"{reading.title} {reading.prose}"), _hashed(reading.title))
+
+
+def _hashed(text: str) -> frozenset[int]:
+    return frozenset(crc32(word.encode()) for word in stems(text))
 
 
 class Precedents:

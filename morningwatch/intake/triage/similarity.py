@@ -2,16 +2,19 @@
 
 import math
 import re
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import count
+from collections import Counter
+from collections.abc import Sequence
+from itertools import starmap
+from struct import Struct
 from typing import Any
+from zlib import crc32
 
+from morningwatch.intake.triage.memory import remembered
 from morningwatch.intake.triage.prose import BODY_LIMIT, TITLE_LIMIT
 from morningwatch.intake.triage.words import STOP_WORDS, stems, words
 
 _VERSION = re.compile(r"(?<![\d.])\d{1,4}(?:\.\d{1,4}){1,3}")
+_CELL = Struct("<If")
 _TITLE_REPEATS = 3
 _SPELLING_SHARE = 0.3
 # Duplicates come in bursts. The decay is slow: a report 1,000 back keeps 40% of its score.
@@ -28,8 +31,7 @@ def nearest_earlier(
         return [[] for _ in queries]
     import numpy as np
 
-    wording = _unit_rows(_wording(title[:TITLE_LIMIT], body[:BODY_LIMIT]) for title, body in texts)
-    spelling = _unit_rows(_spelling(title[:TITLE_LIMIT]) for title, _ in texts)
+    wording, spelling = map(_unit_rows, zip(*starmap(_cells, texts), strict=True))
     wording_columns, spelling_columns = wording.T.tocsr(), spelling.T.tocsr()
     recency = (np.arange(len(texts), 0, -1) + _RECENCY_OFFSET) ** -_RECENCY_DECAY
     block_size = max(1, _SCORES_PER_BLOCK // len(texts))
@@ -43,36 +45,36 @@ def nearest_earlier(
     return nearest
 
 
-def _wording(title: str, body: str) -> tuple[Counter[str], set[str]]:
-    return Counter(_terms(body)), set(_terms(title))
+@remembered("terms", tuple[bytes, bytes])
+def _cells(title: str, body: str) -> tuple[bytes, bytes]:
+    """The text's words, and its title's runs of four letters, which survive typos and words run together."""
+    title = title[:TITLE_LIMIT]
+    wording = {term: 1 + math.log(times) for term, times in Counter(_terms(body[:BODY_LIMIT])).items()}
+    for term in dict.fromkeys(_terms(title)):
+        wording[term] = wording.get(term, 0) + _TITLE_REPEATS
+    padded = [f" {word} " for word in words(title) if word not in STOP_WORDS]
+    spelling = {word[start : start + 4]: 1.0 for word in padded for start in range(len(word) - 3)}
+    return _packed(wording), _packed(spelling)
 
 
 def _terms(text: str) -> list[str]:
     return stems(text) + _VERSION.findall(text)
 
 
-def _spelling(title: str) -> tuple[Counter[str], set[str]]:
-    """Runs of four letters, which survive typos and words run together."""
-    padded = [f" {word} " for word in words(title) if word not in STOP_WORDS]
-    return Counter(), {word[start : start + 4] for word in padded for start in range(len(word) - 3)}
+def _packed(weights: dict[str, float]) -> bytes:
+    return b"".join(map(_CELL.pack, map(crc32, map(str.encode, weights)), weights.values()))
 
 
-def _unit_rows(documents: Iterable[tuple[Counter[str], set[str]]]) -> Any:
+def _unit_rows(texts: Sequence[bytes]) -> Any:
     """TF-IDF rows of length one, built here because scikit-learn takes four times as long to import."""
     import numpy as np
     from scipy import sparse
 
-    column: defaultdict[str, int] = defaultdict(count().__next__)
-    columns, weights, ends = array("i"), array("f"), [0]
-    for in_body, in_title in documents:
-        frequency = {term: 1 + math.log(times) for term, times in in_body.items()}
-        for term in sorted(in_title):
-            frequency[term] = frequency.get(term, 0) + _TITLE_REPEATS
-        columns.extend(map(column.__getitem__, frequency))
-        weights.extend(frequency.values())
-        ends.append(len(columns))
-    rows = sparse.csr_array((weights, columns, ends), shape=(len(ends) - 1, len(column) + 1))
-    rows.data *= np.log(len(ends) / (np.bincount(rows.indices) + 0.5))[rows.indices]
+    cells = np.frombuffer(b"".join(texts), [("term", "<u4"), ("weight", "<f4")])
+    ends = np.cumsum([0, *map(len, texts)]) // _CELL.size
+    _, columns, uses = np.unique(cells["term"], return_inverse=True, return_counts=True)
+    weights = cells["weight"] * np.log(len(ends) / (uses + 0.5))[columns]
+    rows = sparse.csr_array((weights, columns, ends), shape=(len(texts), len(uses) + 1))
     rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1)), np.diff(ends))
     return rows
 
