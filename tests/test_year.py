@@ -96,6 +96,34 @@ def test_an_approval_that_no_yard_will_build_ends_a_month_after_its_cause_went(m
             assert states(mw) == {"Disk is full": state}
 
 
+@pytest.mark.parametrize(
+    ("day", "settings", "section", "state"),
+    [
+        ("01-03", "", "anomalies", "approved"),
+        ("01-10", "", "decisions", "proposed"),
+        ("01-10", '[products.shop.build]\nchecks = ["true"]', "anomalies", "approved"),
+    ],
+)
+def test_an_approved_emergency_that_is_reported_again_is_shown_once(mw, day, settings, section, state):
+    def shown():
+        briefing = mw.json("brief")
+        return [name for name in ("decisions", "anomalies") for _ in briefing[name]]
+
+    mw.configure(f"[products.shop]\n{settings}")
+    with at("2027-01-02 07:00"):
+        mw.add_reports({"id": 1, "title": "All my invoices were deleted"})
+        mw("promote", unit := mw.json("brief")["decisions"][0]["unit"])
+        assert shown() == []
+    with at(f"2027-{day} 07:00"):
+        mw.add_reports({"id": 2, "title": "All my invoices were deleted"})
+        assert shown() == [section]
+        assert list(states(mw).values()) == [state]
+        mw("promote", unit)
+        assert shown() == ([] if section == "decisions" else [section])
+    with at("2027-01-20 07:00"):
+        assert shown() == []
+
+
 def test_lesser_work_never_takes_every_seat_from_grave_news(mw):
     mw.configure("[products.shop]\n[products.blog]\nweight = 0.1\n")
     mw.add_reports(*({"title": title} for title in [*FAULTS, "Coupons show the wrong date"]))

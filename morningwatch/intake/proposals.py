@@ -20,6 +20,7 @@ from morningwatch.intake.units.ledger import MASTER, Ledger, Unit
 MOST_WAITING = 200
 """Problems that rank below this many undecided ones are counted, and get a unit when they rise."""
 _EVIDENCE_IN_FILE = 30
+_DAYS_TO_MEND_AN_EMERGENCY = 7
 _WORSE = "it has become more serious"
 _AGAIN = "it has happened again"
 _LAPSED = "It lapsed, with no news for a month and a full queue ahead of it."
@@ -42,15 +43,15 @@ def update_proposals(ledger: Ledger, problems: Sequence[Problem], trail: Trail) 
             continue
         if _is_undecided(ledger, unit_id):
             _withdraw(ledger, unit_id, "Its cause has gone.", trail)
-        elif _was_mended_elsewhere(ledger, unit_id):
+        elif _is_left_to_the_operator(ledger, unit_id, LAPSES_AFTER_DAYS):
             _withdraw(ledger, unit_id, "Its cause has gone, and it was not built within a month.", trail)
 
 
-def _was_mended_elsewhere(ledger: Ledger, unit_id: str) -> bool:
-    """Only the yard ships a unit, so one that was exported or done by hand would stay approved for ever."""
+def _is_left_to_the_operator(ledger: Ledger, unit_id: str, for_days: int) -> bool:
+    """Only the yard ships a unit, so one that was exported or done by hand stays approved."""
     history = ledger.histories[unit_id]
     made = history.in_force
-    is_old = made and made.action == "promote" and made.at < clock.ago(days=LAPSES_AFTER_DAYS)
+    is_old = made and made.action == "promote" and made.at < clock.ago(days=for_days)
     if not (is_old and history.causes) or history.last("start"):
         return False
     product = ledger.home.settings.products.get(history.causes[0].product)
@@ -75,7 +76,7 @@ def _update(
     history, path = ledger.histories[problem.unit_id], ledger.path_of(problem.unit_id)
     left = {cause.thread.key for cause in leaving}
     causes, change = _merged([ref for ref in history.causes if ref.key not in left], problem)
-    action, reason = _next_action(ledger, problem.unit_id, change, problem.regression_of)
+    action, reason = _next_action(ledger, problem, change)
     # Only the master's own text is rewritten, and only while nobody has approved or rejected it.
     is_open_to_change = action == "propose" or _is_undecided(ledger, problem.unit_id)
     on_disk = ledger.revision_on_disk(problem.unit_id)
@@ -102,10 +103,8 @@ def _update(
         replace_file(path, text.encode())
 
 
-def _next_action(
-    ledger: Ledger, unit_id: str, change: str | None, first: str | None
-) -> tuple[Action, str | None]:
-    standing = ledger.histories[unit_id].in_force
+def _next_action(ledger: Ledger, problem: Problem, change: str | None) -> tuple[Action, str | None]:
+    standing, first = ledger.histories[problem.unit_id].in_force, problem.regression_of
     match standing and standing.action:
         case None:
             return "propose", first and f"A regression: {first} shipped a fix for this, and it has come back."
@@ -115,11 +114,20 @@ def _next_action(
             return "propose", "Its cause has come back."
         case "promote" | "wait" | "block" if change == _AGAIN:
             return "propose", "You approved this for an earlier occasion, but it has happened again."
+        case "promote" if change and _has_outlasted_its_fix(ledger, problem):
+            return "propose", "You approved this emergency over a week ago, and it has been reported again."
         case "reject" if standing and change:
             return "propose", f"You rejected this ({standing.reason}), but {change}."
         case "snooze" if change in (_WORSE, _AGAIN):
             return "propose", f"You snoozed this, but {change}."
     return "revise", None
+
+
+def _has_outlasted_its_fix(ledger: Ledger, problem: Problem) -> bool:
+    known = {ref.key for ref in ledger.histories[problem.unit_id].causes}
+    return _is_left_to_the_operator(ledger, problem.unit_id, _DAYS_TO_MEND_AN_EMERGENCY) and any(
+        cause.verdict and cause.verdict.hotfix and cause.thread.key not in known for cause in problem.causes
+    )
 
 
 def _merged(before: Sequence[CauseRef], problem: Problem) -> tuple[list[CauseRef], str | None]:

@@ -14,14 +14,13 @@ from morningwatch.intake.problems import Problem, causes_of, gather
 from morningwatch.intake.proposals import update_proposals
 from morningwatch.intake.triage.desk import triage
 from morningwatch.intake.triage.verdicts import standing_verdicts
-from morningwatch.intake.units.decisions import LIVE
-from morningwatch.intake.units.ledger import Ledger, Unit
+from morningwatch.intake.units.ledger import Ledger
 from morningwatch.master import shelf
 from morningwatch.master.briefing import Briefing, Summary
 from morningwatch.master.builds import yard_report
 from morningwatch.master.coverage import check_coverage
 from morningwatch.master.headline import headline_of
-from morningwatch.master.sections import Sections, arrange
+from morningwatch.master.sections import Sections, arrange, units_to_tell
 from morningwatch.models.choice import RULES
 from morningwatch.models.door import Door
 from morningwatch.specialists.jobs import Health, Job, retired_jobs
@@ -48,7 +47,7 @@ def write_briefing(job: Job, door: Door) -> Briefing:
         _plan(door, problems)
         with Ledger.editing(home) as ledger:
             judge_shipped(ledger, problems, {(gap.source, gap.product) for gap in coverage.gaps}, run)
-            units = _units_to_tell(ledger, problems)
+            units = units_to_tell(ledger, problems)
         sections = arrange(home, threads, causes, problems, units)
         yard = yard_report(home, units, shelf.written_before(home, today))
         summary = _summarise(door, sections, run)
@@ -86,14 +85,6 @@ def _propose(run: Run, threads: Sequence[Thread]) -> tuple[list[Cause], list[Pro
         problems = gather(ledger, causes)
         update_proposals(ledger, problems, run)
     return causes, problems
-
-
-def _units_to_tell(ledger: Ledger, problems: Sequence[Problem]) -> list[Unit]:
-    """Most of an old home's units were withdrawn or rejected, and are read only if something names them."""
-    units = {unit.id: unit for unit in ledger.units((*LIVE, "shipped"))}
-    named = {problem.unit_id for problem in problems if not problem.has_lapsed}
-    named.update(needed for unit in units.values() for needed in unit.depends_on)
-    return [units.get(name) or ledger.unit(name) for name in ledger.ids() if name in units or name in named]
 
 
 def _competitor_gaps(door: Door, threads: Sequence[Thread], run: Run) -> list[Thread]:

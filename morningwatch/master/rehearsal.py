@@ -13,7 +13,7 @@ from morningwatch.intake.triage import desk
 from morningwatch.intake.triage.archive import Archive
 from morningwatch.intake.units.ledger import Ledger, Unit
 from morningwatch.master import prose, shelf
-from morningwatch.master.sections import arrange
+from morningwatch.master.sections import arrange, units_to_tell
 from morningwatch.models.door import Door, Rehearsal
 from morningwatch.repos.git import GitError
 
@@ -43,7 +43,7 @@ def rehearse(door: Door) -> DryRun:
         for problem in problems
         if problem.unit_id not in ledger.histories
     }
-    units |= {unit.id: unit for unit in ledger.units()}
+    units |= {unit.id: unit for unit in units_to_tell(ledger, problems)}
     if door.is_open("planner"):
         planned = list(
             islice(office.worth_planning(ledger, problems), left := office.blueprints_left_today(door))

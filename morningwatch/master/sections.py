@@ -14,8 +14,8 @@ from morningwatch.home.text import counted, one_line
 from morningwatch.intake.drafts import Cause
 from morningwatch.intake.mutes import hiding, standing_mutes
 from morningwatch.intake.problems import Problem, rank
-from morningwatch.intake.units.decisions import UNDER_APPROVAL, History
-from morningwatch.intake.units.ledger import Unit
+from morningwatch.intake.units.decisions import LIVE, UNDER_APPROVAL, History
+from morningwatch.intake.units.ledger import Ledger, Unit
 from morningwatch.master.advisories import advisories_of, overtaking, told_once
 from morningwatch.master.briefing import Item, Tally
 from morningwatch.master.fold import change_of, change_of_all, evidence_of
@@ -50,6 +50,14 @@ class Sections(NamedTuple):
     rest: list[Tally]
 
 
+def units_to_tell(ledger: Ledger, problems: Sequence[Problem]) -> list[Unit]:
+    """Most of an old home's units were withdrawn or rejected, and are read only if something names them."""
+    units = {unit.id: unit for unit in ledger.units((*LIVE, "shipped"))}
+    named = {problem.unit_id for problem in problems if not problem.has_lapsed}
+    named.update(needed for unit in units.values() for needed in unit.depends_on)
+    return [units.get(name) or ledger.unit(name) for name in ledger.ids() if name in units or name in named]
+
+
 def arrange(
     home: Home,
     threads: Sequence[Thread],
@@ -68,8 +76,8 @@ def arrange(
             state = "lapsed"
         is_muted = hiding(mutes, [cause.finding for cause in problem.causes], problem.severity)
         piles["muted" if is_muted and state in ("proposed", "unproposed") else state].append(item)
-        # Approving a small fault must not hide that it has since become a serious one.
-        if unit and unit.state in UNDER_APPROVAL and _has_become_serious(problem, unit):
+        # An approval must not hide that a fault has since become serious, or that an emergency goes on.
+        if unit and unit.state in UNDER_APPROVAL and _has_grave_news(problem, unit):
             piles["overtaking"].append(msgspec.structs.replace(item, unit=None))
         piles["overtaking"] += (_subject_item(cause.thread, cause) for cause in overtaking(problem, unit))
     for unit in unplaced_units.values():
@@ -110,14 +118,21 @@ def _with_a_seat_for_grave_news(ranked: list[Item]) -> list[Item]:
     return ranked
 
 
-def _has_become_serious(problem: Problem, unit: Unit) -> bool:
+def _has_grave_news(problem: Problem, unit: Unit) -> bool:
     approval = max(at for at, made in enumerate(unit.decisions) if made.action == "promote")
-    then = max((level(ref.severity) for ref in History(unit.decisions[:approval]).causes), default=0)
+    weighed = History(unit.decisions[:approval]).causes
+    then = max((level(ref.severity) for ref in weighed), default=0)
+    known = {ref.key for ref in weighed}
+
+    def is_grave(cause: Cause) -> bool:
+        is_another_emergency = cause.severity == "critical" and cause.thread.key not in known
+        return level(cause.severity) > max(then, level("medium")) or (
+            is_another_emergency and not cause.thread.earlier
+        )
+
+    # Advisories are told one by one.
     return any(
-        # Advisories are told one by one.
-        cause.thread.recent
-        and cause.finding.source != "advisories"
-        and level(cause.severity) > max(then, level("medium"))
+        cause.thread.recent and cause.finding.source != "advisories" and is_grave(cause)
         for cause in problem.causes
     )
 
