@@ -73,11 +73,11 @@ class Foreman:
             if not (self._running or is_worth_waiting) or not self._await_an_end():
                 return self._report()
 
-    def _units(self) -> list[Unit]:
+    def _units(self, ledger: Ledger) -> list[Unit]:
         products = self._home.settings.products
         return [
             unit
-            for unit in Ledger(self._home).units(LIVE)
+            for unit in ledger.units(UNDER_APPROVAL)
             if self._only in (None, unit.id)
             and (not self._unattended or (unit.product in products and products[unit.product].build))
         ]
@@ -95,7 +95,8 @@ class Foreman:
 
     def _look_at_what_is_out(self) -> None:
         # Every unit, even when only one is to be built: it may wait for another.
-        for unit in filter(tracking.is_handed_over, Ledger(self._home).units(LIVE)):
+        built = Ledger(self._home).units(LIVE, where=lambda history: history.newest("build"))
+        for unit in filter(tracking.is_handed_over, built):
             try:
                 tracking.track(self._trail, unit, self._base(unit.product))
             except MorningwatchError as error:
@@ -108,7 +109,7 @@ class Foreman:
     def _startable(self) -> tuple[list[Unit], bool]:
         """The units that may start now, in order, and whether another will be able to shortly."""
         ledger, paused, now = Ledger(self._home), controls.pauses(self._home), clock.now()
-        units, startable, is_worth_waiting = self._units(), [], False
+        units, startable, is_worth_waiting = self._units(ledger), [], False
         for unit in units:
             if (
                 unit.id in self._running.keys() | self._broken
@@ -211,9 +212,9 @@ class Foreman:
 
     def _report(self) -> Shift:
         ledger, shift, paused = Ledger(self._home), self._shift, controls.pauses(self._home)
-        units = {unit.id: unit for unit in ledger.units()}
+        units = ledger.with_dependencies([*(unit.id for unit in ledger.units(UNDER_APPROVAL)), *self._worked])
         shift.worked = [units[unit_id] for unit_id in self._worked if unit_id in units]
-        waiting = [unit for unit in self._units() if unit.state == "approved"]
+        waiting = [unit for unit in self._units(ledger) if unit.state == "approved"]
         for unit in waiting:
             if unit.product in paused:
                 shift.notes.append(

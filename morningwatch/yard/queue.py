@@ -46,7 +46,8 @@ def cycles(units: Sequence[Unit]) -> Iterator[list[str]]:
 
 def failed_in_a_row(ledger: Ledger, product: str) -> list[str]:
     """Since the product's last good build, or its last pause, which a `resume` has answered."""
-    ours = {unit.id for unit in ledger.units() if unit.product == product}
+    built = ledger.units(where=lambda history: history.last("finish", "pause", "block"))
+    ours = {unit.id for unit in built if unit.product == product}
     failed: dict[str, None] = {}
     for made in ledger.journal.records():
         if made.unit in ours and made.action in ("finish", "pause"):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import get_args
@@ -114,15 +114,23 @@ class Ledger:
         recorded = [unit_id for unit_id in self.histories if unit_id in on_disk]
         return recorded + sorted(on_disk - self.histories.keys())
 
-    def units(self, states: Collection[State] = get_args(State)) -> list[Unit]:
-        """Most units of an old home are settled, and their files are read only if their state is wanted."""
-        units = (self.unit(unit_id) for unit_id in self.ids() if self._may_be(unit_id, states))
-        return [unit for unit in units if unit.state in states]
+    def units(
+        self, states: Collection[State] = get_args(State), where: Callable[[History], object] = bool
+    ) -> list[Unit]:
+        """Most units of an old home are settled, so a file is read only if its history allows a match."""
+        histories = ((unit_id, self.histories.get(unit_id, History())) for unit_id in self.ids())
+        wanted = (unit_id for unit_id, history in histories if where(history) and _may_be(history, states))
+        return [unit for unit in map(self.unit, wanted) if unit.state in states]
 
-    def _may_be(self, unit_id: str, states: Collection[State]) -> bool:
-        made = self.histories.get(unit_id, History()).in_force
-        state = STATE_AFTER[made.action] if made else "proposed"
-        return state in states or ("proposed" in states and state in LIVE)
+    def with_dependencies(self, unit_ids: Iterable[str]) -> dict[str, Unit]:
+        """Those units and all that they wait for, however indirectly."""
+        units, unread, wanted = {}, set(self.ids()), list(unit_ids)
+        for unit_id in wanted:
+            if unit_id in unread:
+                unread.remove(unit_id)
+                units[unit_id] = self.unit(unit_id)
+                wanted += units[unit_id].depends_on
+        return units
 
     def revision_on_disk(self, unit_id: str) -> str | None:
         """None if it has no file."""
@@ -194,6 +202,11 @@ class Ledger:
         if made.action == "snooze" and has_woken(made, self.home.today()):
             return "proposed", f"Snoozed until {made.until}."
         return STATE_AFTER[made.action], made.reason
+
+
+def _may_be(history: History, states: Collection[State]) -> bool:
+    state = STATE_AFTER[made.action] if (made := history.in_force) else "proposed"
+    return state in states or ("proposed" in states and state in LIVE)
 
 
 def policy_of(home: Home, product: str) -> str:
