@@ -27,7 +27,7 @@ SEED ?= 1
 LONG := PYTEST_SEED=$(SEED) $(BIN)/python -m pytest -q -s -m long
 
 test-kills: .venv/has-test
-	$(LONG) tests/faults/test_kills.py tests/faults/test_disk.py tests/faults/test_timing.py
+	$(LONG) tests/faults/test_kills.py tests/faults/test_disk.py tests/faults/test_timing.py tests/faults/test_clock.py
 
 test-fuzz: .venv/has-test
 	$(LONG) tests/faults/test_fuzz.py tests/faults/test_limits.py

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults.conftest import needs_bubblewrap, rounds
+from tests.faults.morning import differences
 
 ROOT = Path(__file__).parents[2]
 
@@ -107,6 +108,10 @@ def test_on_a_read_only_home_reports_work_and_the_rest_says_what_to_do(morning, 
     assert not failures, "\n".join(failures)
     assert mw.files() == before
     assert [morning.finish("promote"), morning.finish("build")] == [expected["promote"], expected["build"]]
+    for command in expected:
+        morning.wind_back_to(command)
+        assert run(mw, *morning.words(command)).returncode == 1
+        assert differences(morning.finish(command), expected[command]) == {}, command
 
 
 def test_a_row_that_rots_in_place_is_rebuilt(mw):
@@ -129,6 +134,16 @@ def test_verify_finds_rot_that_a_look_up_cannot_see(mw):
     assert "index.db" in mw("verify", status=1).stdout
 
 
+def write_over(mw, whole, chance):
+    """Damages a stretch of the index, or cuts it short. Gives the place."""
+    start = chance.randrange(len(whole) // 512) * 512
+    size = chance.choice([512, 4096, len(whole)])
+    filling = chance.choice([bytes(size), chance.randbytes(size), whole[-size:]])
+    damaged = whole[:start] + filling + whole[start + size :]
+    mw.write("index.db", damaged[: chance.choice([start, len(whole)])])
+    return start, size
+
+
 @rounds(quick=10, long=600)
 def test_an_index_that_was_written_over_never_changes_an_answer(mw, seed, count):
     mw.append(*({"title": f"finding {n}", "body": "slow " * n, "data": {"n": n}} for n in range(0, 2000, 50)))
@@ -136,11 +151,16 @@ def test_an_index_that_was_written_over_never_changes_an_answer(mw, seed, count)
     expected, chance = [mw.json(*words) for words in questions], random.Random(seed)
     whole = (mw.home / "index.db").read_bytes()
     for _ in range(count):
-        start = chance.randrange(len(whole) // 512) * 512
-        size = chance.choice([512, 4096, len(whole)])
-        filling = chance.choice([bytes(size), chance.randbytes(size), whole[-size:]])
-        mw.write(
-            "index.db",
-            (whole[:start] + filling + whole[start + size :])[: chance.choice([start, len(whole)])],
-        )
-        assert [mw.json(*words) for words in questions] == expected, (start, size)
+        place = write_over(mw, whole, chance)
+        assert [mw.json(*words) for words in questions] == expected, place
+
+
+@needs_bubblewrap
+@pytest.mark.long
+def test_a_morning_on_an_index_that_was_written_over_ends_as_an_undisturbed_one(morning, seed):
+    expected, mw, chance = morning.play(), morning.mw, random.Random(seed)
+    assert len(expected["build"]["pulls"]) == 1
+    for command in [*expected] * 5:
+        morning.wind_back_to(command)
+        place = write_over(mw, (mw.home / "index.db").read_bytes(), chance)
+        assert differences(morning.finish(command), expected[command]) == {}, (command, place)
