@@ -97,6 +97,27 @@ def test_a_broken_feed_loses_nothing(shown, broken):
     assert shown(rss([2, 1])) == ["Post 2"]
 
 
+@pytest.mark.parametrize(
+    ("inside", "refusal"),
+    [
+        ("<item>" + "<a>" * 1000 + "</a>" * 1000 + "</item>", "1,000 levels. Watch a shorter feed"),
+        ("<item><![CDATA[<title>Post 1</title></item>", "no entry can be read"),
+    ],
+    ids=["deep", "swallowed"],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_feed_that_cannot_be_read_is_no_baseline(mw, rival, inside, refusal, encoding):
+    rival.pages["/watched"] = f"<rss><channel>{inside}</channel></rss>".encode(encoding)
+    assert refusal in mw("watch", "competitors", status=1).stderr
+
+
+def test_tags_that_are_left_open_in_many_entries_are_no_nesting(shown):
+    stray = "<br>" * 400 + "<![CDATA[" + "<li>" * 1001 + "]]>" + "<img/>" * 1001
+    items = [f"<item><title>Post {n}</title><description>{stray}</description></item>" for n in range(4)]
+    shown(f"<rss><channel>{items.pop()}</channel></rss>")
+    assert len(shown(f"<rss><channel>{''.join(items)}</channel></rss>")) == 3
+
+
 def test_every_entry_of_the_corpus_feeds_is_found_once(mw, rival, poll, corpus):
     for name, expected in json.loads((corpus / "feeds/expected.json").read_text()).items():
         (mw.home / "state/cursors/competitors.shop.json").unlink(missing_ok=True)

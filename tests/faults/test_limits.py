@@ -73,7 +73,11 @@ PAGES = {
         "packed",
     ),
     "deep": (lambda: page("<div>" * DEEP), "1,000 levels"),
-    "deep feed": (lambda: Response("<rss><channel><item>" + "<a>" * DEEP + "</rss>"), "shop  ok"),
+    "deep feed": (lambda: Response("<rss><channel><item>" + "<a>" * DEEP + "</rss>"), "1,000 levels"),
+    "feed of many tags": (
+        lambda: Response("<rss><channel>" + "<item/>" * 500_000 + "</rss>"),
+        "200,000 tags",
+    ),
     "deep JSON feed": (lambda: Response('{"items":' + "[" * DEEP), "unknown"),
     "entities": (
         lambda: Response(

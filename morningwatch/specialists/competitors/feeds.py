@@ -12,7 +12,7 @@ import msgspec
 
 from morningwatch.findings.record import digest
 from morningwatch.home import clock
-from morningwatch.specialists.competitors.markup import parse_html
+from morningwatch.specialists.competitors.markup import check_xml, parse_html
 from morningwatch.specialists.protocol import SourceError
 
 _ROOT = re.compile(r"<(?![?!])(?:[\w.-]+:)?([\w-]+)")
@@ -68,6 +68,7 @@ def read_feed(content: bytes, content_type: str, url: str) -> Feed | None:
     plain = content.replace(b"\0", b"")
     if max(map(len, _ENTITY.findall(plain)), default=0) * plain.count(b"&") > _LARGEST_EXPANSION:
         raise SourceError("The feed declares entities that would swell it past the limit. Check the address.")
+    check_xml(plain)
     try:
         return _xml_feed(content, content_type, url)
     except (ValueError, OverflowError, RecursionError) as error:
@@ -75,6 +76,8 @@ def read_feed(content: bytes, content_type: str, url: str) -> Feed | None:
 
 
 def _xml_feed(content: bytes, content_type: str, url: str) -> Feed:
+    from xml.sax import SAXException
+
     import feedparser
 
     # As a stream: given bytes, feedparser first tries them as a file's name.
@@ -98,6 +101,10 @@ def _xml_feed(content: bytes, content_type: str, url: str) -> Feed:
                 clock.from_epoch(calendar.timegm(moment)) if moment else None,
             )
         )
+    # The parser forgives anything, so what it could make nothing of would pass for a feed with no news.
+    is_broken = isinstance(parsed.get("bozo_exception"), SAXException)
+    if is_broken and not any(map(any, entries)):
+        raise ValueError("no entry can be read")
     return Feed(parsed.get("version") or "xml", _text(parsed.feed.get("title")), entries)
 
 

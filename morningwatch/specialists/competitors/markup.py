@@ -1,6 +1,7 @@
-"""Parses HTML that anyone may have written."""
+"""Parses HTML, and checks XML, that anyone may have written."""
 
 import re
+from collections import Counter
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -14,6 +15,10 @@ _NEED_NO_END = re.compile(
     "|path|circle|rect|line|polyline|polygon|ellipse|use|stop",
     re.IGNORECASE,
 )
+_XML_TAG = re.compile(
+    rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|<(?P<end>/?)(?P<name>[^\s<>/!?]++)(?P<rest>[^<>]*+)",
+    re.DOTALL,
+)
 
 
 def parse_html(html: str | bytes) -> LexborHTMLParser:
@@ -24,8 +29,27 @@ def parse_html(html: str | bytes) -> LexborHTMLParser:
     for number, tag in enumerate(_TAG.finditer(text)):
         if not _NEED_NO_END.fullmatch(tag[2]):
             depth = max(0, depth + (-1 if tag[1] else 1))
-        if depth > _DEEPEST or number > _MOST_TAGS:
-            raise SourceError(
-                f"It passes the limit of {_MOST_TAGS:,} tags or {_DEEPEST:,} levels. Watch a smaller page."
-            )
+        _check(number, depth, "Watch a smaller page.")
     return LexborHTMLParser(html, encoding=isinstance(html, bytes))
+
+
+def check_xml(content: bytes) -> None:
+    """An end tag also ends what was left open inside it, as the stray HTML of a careless feed is."""
+    stack: list[bytes] = []
+    still_open = Counter[bytes]()
+    for number, tag in enumerate(_XML_TAG.finditer(content)):
+        name = tag["name"]
+        if tag["end"]:
+            while still_open[name]:
+                still_open[ended := stack.pop()] -= 1
+                if ended == name:
+                    break
+        elif name and not tag["rest"].endswith(b"/"):
+            stack.append(name)
+            still_open[name] += 1
+        _check(number, len(stack), "Watch a shorter feed, or a page instead.")
+
+
+def _check(tags: int, depth: int, remedy: str) -> None:
+    if depth > _DEEPEST or tags > _MOST_TAGS:
+        raise SourceError(f"It passes the limit of {_MOST_TAGS:,} tags or {_DEEPEST:,} levels. {remedy}")
