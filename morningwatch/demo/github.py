@@ -25,6 +25,8 @@ class Repository:
     former_names: list[str] = field(default_factory=list)
     tickets: dict[int, Json] = field(default_factory=dict)
     """Issues and pull requests, which share their numbers."""
+    gone: dict[int, str | None] = field(default_factory=dict)
+    """Deleted issues, and transferred ones with their new paths."""
     runs: list[Json] = field(default_factory=list)
     logs: dict[int, str] = field(default_factory=dict)
     releases: list[Json] = field(default_factory=list)
@@ -35,7 +37,7 @@ class Repository:
     """The default branch: path and content."""
 
     def open_issue(self, title: str, body: str | None = None, *labels: str, at: str | None = None) -> int:
-        number, at = len(self.tickets) + 1, at or clock.stamp()
+        number, at = len(self.tickets) + len(self.gone) + 1, at or clock.stamp()
         self.tickets[number] = {
             "number": number,
             "title": title,
@@ -66,6 +68,14 @@ class Repository:
 
     def reopen(self, number: int) -> None:
         self.update(number, state="open", state_reason="reopened", closed_at=None)
+
+    def delete(self, number: int) -> None:
+        del self.tickets[number]
+        self.gone[number] = None
+
+    def transfer(self, number: int, to: "Repository") -> None:
+        issue = self.tickets.pop(number)
+        self.gone[number] = f"/repos/{to.name}/issues/{to.open_issue(issue['title'], issue['body'])}"
 
     def merge(self, number: int, at: str | None = None) -> None:
         self.close(number, at)
@@ -186,6 +196,12 @@ class GitHub(LoopbackService):
                     key=lambda row: (row[order], row["number"]), reverse=query.get("direction") != "asc"
                 )
                 return _page(rows, query, link)
+            case ["issues", number] if int(number) in repo.tickets:
+                return Response(repo.tickets[int(number)])
+            case ["issues", number] if int(number) in repo.gone:
+                if moved := repo.gone[int(number)]:
+                    return Response({"message": "Moved Permanently"}, 301, {"Location": self.url + moved})
+                return Response({"message": "This issue was deleted"}, 410)
             case ["git", "trees", _] if repo.files:
                 entries = [
                     {"path": path, "type": "blob", "mode": "100644", "sha": _sha(text), "size": len(text)}

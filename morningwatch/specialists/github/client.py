@@ -1,7 +1,7 @@
 """GitHub's REST API through PyGithub, with every request sent by the read-only transport."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Self, TypeVar
 from urllib.parse import urlencode
@@ -11,6 +11,7 @@ import msgspec
 from github import Auth, Github
 
 from morningwatch.home.network import USER_AGENT
+from morningwatch.specialists.github.rows import Issue
 from morningwatch.specialists.protocol import SourceDown, SourceError, Watch
 from morningwatch.specialists.replies import (
     UNVERIFIED,
@@ -28,6 +29,7 @@ PAGE_SIZE = 100
 _REPOSITORY = r"/(repos/[^/]+/[^/]+|repositories/\d+)"
 _READABLE = r"(/issues|/pulls|/releases|/actions/runs|/actions/runs/\d+(/jobs)?|/actions/jobs/\d+/logs)?"
 _FILES = r"/git/(trees|blobs)/[^/]+"
+_ONE_ISSUE = r"/issues/\d+"
 _ONE_PULL = r"/(pulls/\d+(/reviews)?|commits/\w+/(status|check-runs))"
 _DEPLOYS = r"/(commits|deployments|deployments/\d+/statuses)"
 _LOG_HOSTS = r"https://[\w.-]+\.(githubusercontent\.com|blob\.core\.windows\.net)"
@@ -38,6 +40,14 @@ TOKEN_STEPS = (
     "repositories, grant Read-only on Metadata, Contents, Issues, Pull requests, Actions and Deployments, "
     "and put it under [github] in credentials.toml."
 )
+
+
+class Gone(Absent):
+    """404 or 410, in the API's own words and not a proxy's."""
+
+
+class Transferred(SourceError):
+    """The issue's address leads to another issue."""
 
 
 class PageTag(msgspec.Struct, array_like=True):
@@ -52,12 +62,20 @@ PageTags = dict[str, PageTag]
 class _Connection:
     """Stands where PyGithub's own connection would, which would retry, sleep and follow links unguarded."""
 
-    def __init__(self, http: ReadOnlyClient, base_url: str) -> None:
+    def __init__(
+        self,
+        http: ReadOnlyClient,
+        base_url: str,
+        on_redirect: Callable[[httpx.URL, httpx.URL], None] | None = None,
+    ) -> None:
         self._http = http
+        self._on_redirect = on_redirect
         self._origin = str(httpx.URL(base_url).copy_with(raw_path=b"/")).rstrip("/")
 
     def request(self, verb: str, target: str, body: None, headers: dict[str, str], stream: bool) -> None:
-        self._reply = self._http.request(verb, self._origin + target, headers=headers)
+        self._reply = self._http.request(
+            verb, self._origin + target, headers=headers, on_redirect=self._on_redirect
+        )
 
     def getresponse(self) -> SimpleNamespace:
         reply = self._reply
@@ -87,7 +105,9 @@ class GitHubClient:
         files = Allow.under(base_url, _REPOSITORY + _FILES)
         pulls = Allow.under(base_url, _REPOSITORY + _ONE_PULL)
         deploys = Allow.under(base_url, _REPOSITORY + _DEPLOYS)
+        self._issue_rule = Allow.under(base_url, _REPOSITORY + _ONE_ISSUE)
         self._http = ReadOnlyClient(watch.trail, [api, files, pulls, deploys], settings.timeout)
+        self._issue = _Connection(self._http.allowing([self._issue_rule]), base_url, self._stop_at_transfer)
         self._api = _Connection(self._http, base_url)
         # Only the download of a log may be sent on to another host.
         own_host = _LOOPBACK if re.match(_LOOPBACK + "(/|$)", base_url) else api.origin
@@ -102,6 +122,14 @@ class GitHubClient:
 
     def get(self, path: str, shape: type[T]) -> T:
         return decode_reply("GitHub", self._fetch(self._api, path)[2], shape, path)
+
+    def issue(self, path: str) -> Issue:
+        return decode_reply("GitHub", self._fetch(self._issue, path)[2], Issue, path)
+
+    def _stop_at_transfer(self, source: httpx.URL, target: httpx.URL) -> None:
+        """The other repository is not ours to read, and the token may not cover it."""
+        if target.path != source.path and self._issue_rule.permits(httpx.Request("GET", target)):
+            raise Transferred(f"{source.path} has moved to {target.path}.")
 
     def log(self, path: str) -> str:
         return self._fetch(self._logs, path)[2]
@@ -164,7 +192,8 @@ class GitHubClient:
             return SourceError(f"{answer} The token lacks a permission. {TOKEN_STEPS}")
         if status in (404, 409, 410):
             access = "the token covers it" if self.has_token else "it is public, or add a token"
-            return Absent(f"{answer} Check the product's `github` setting, and that {access}.")
+            kind = Gone if status != 409 and re.match(r'\s*\{.*"message"', text, re.DOTALL) else Absent
+            return kind(f"{answer} Check the product's `github` setting, and that {access}.")
         return SourceError(f"{answer} The next run tries again; if this lasts, check `base_url`.")
 
 

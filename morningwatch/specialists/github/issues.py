@@ -1,4 +1,4 @@
-"""New, edited, reopened and closed issues."""
+"""New, edited, reopened, closed and vanished issues."""
 
 from datetime import timedelta
 from itertools import islice
@@ -10,6 +10,7 @@ from morningwatch.findings.record import Finding, digest
 from morningwatch.findings.urgency import urgent_reason
 from morningwatch.home import clock
 from morningwatch.home.text import counted
+from morningwatch.specialists.github import vanished
 from morningwatch.specialists.github.client import PAGE_SIZE, GitHubClient, PageTags
 from morningwatch.specialists.github.rows import Issue, Repository
 from morningwatch.specialists.protocol import Watch
@@ -41,6 +42,7 @@ class Cursor(msgspec.Struct):
     known: dict[int, Known] = {}
     unread_up_to: int = 0
     """Where the baseline was cut short, an unknown issue up to this number is old, not new."""
+    comparison: vanished.Cursor = msgspec.field(default_factory=vanished.Cursor)
 
 
 def observe(watch: Watch, github: GitHubClient, repository: Repository, cursor: Cursor) -> list[Finding]:
@@ -54,6 +56,14 @@ def observe(watch: Watch, github: GitHubClient, repository: Repository, cursor: 
     return findings
 
 
+def reconcile(watch: Watch, github: GitHubClient, repository: Repository, cursor: Cursor) -> list[Finding]:
+    """Resolves the issues that have vanished, and reopens any that was only hidden for a time."""
+    reader = _Reader(watch, github, repository, cursor)
+    findings = reader.vanished_and_returned()
+    watch.commit([], history=reader.history)
+    return findings
+
+
 class _Reader:
     def __init__(self, watch: Watch, github: GitHubClient, repository: Repository, cursor: Cursor) -> None:
         self.watch, self.github, self.repository, self.cursor = watch, github, repository, cursor
@@ -62,6 +72,7 @@ class _Reader:
     def baseline(self) -> list[Finding]:
         most_pages = _BASELINE_PAGES[self.github.has_token]
         issues, pages = self._fetch(most_pages)
+        self.cursor.comparison.put_off()
         if pages == most_pages:
             self.cursor.unread_up_to = max((issue.number for issue in issues), default=0)
         for issue in issues:
@@ -101,6 +112,35 @@ class _Reader:
 
     def changes(self) -> list[Finding]:
         return [finding for issue in self._fetch()[0] for finding in self._changes_of(issue)]
+
+    def vanished_and_returned(self) -> list[Finding]:
+        known, prefix = self.cursor.known, self.repository.subject("issues", "")
+        held_open = {
+            int(number): last
+            for subject, last in self.watch.open_subjects.items()
+            if subject.startswith(prefix) and (number := subject.removeprefix(prefix)).isdecimal()
+        }
+        expected = [number for number in held_open if number not in known or known[number].is_open]
+        fates, listed = vanished.compare(self.github, self.repository, self.cursor.comparison, expected)
+        returned = [
+            one for one in listed if (was := known.get(one.number)) and was.state_reason in vanished.FATES
+        ]
+        return [
+            *(self._vanished(number, fate, held_open[number]) for number, fate in fates.items()),
+            *(finding for issue in returned for finding in self._changes_of(issue)),
+        ]
+
+    def _vanished(self, number: int, fate: str, last: Finding) -> Finding:
+        was = self.cursor.known.setdefault(number, Known("", False, None, None, None))
+        was.is_open, was.state_reason = False, fate
+        return self.watch.finding(
+            "issue.closed",
+            last.subject,
+            last.id,
+            f"Issue #{number} {vanished.FATES[fate]}: {last.title}",
+            url=last.url,
+            data={"number": number, "reason": fate},
+        )
 
     def _fetch(self, most_pages: int | None = None) -> tuple[list[Issue], int]:
         # Newest first: a row that is updated during paging then repeats another, where it would hide one.

@@ -52,6 +52,9 @@ def observe(watch: Watch) -> None:
                 if findings or state != getattr(cursor, name):
                     setattr(cursor, name, state)
                     watch.commit(findings, cursor)
+        # Last, so that its requests and its failures never hold up the news.
+        if cursor.issue_state.started and cursor.issue_state.comparison.is_due():
+            watch.commit(issues.reconcile(watch, github, cursor.repository, cursor.issue_state), cursor)
 
 
 def _find_repository(watch: Watch, github: GitHubClient) -> Cursor:
