@@ -1,8 +1,11 @@
 import json
+import re
 import stat
+import subprocess
 import threading
 import zipfile
 from email.message import EmailMessage
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +18,8 @@ from tests.support.clock import at
 from tests.support.commands import Operator
 from tests.support.models import FAULTS, FIX
 from tests.support.repositories import git
+from tests.support.yard import FIX as CHANGE
+from tests.support.yard import PROOF, feature, writes
 
 
 def restored(mw, tmp_path, name="copy"):
@@ -160,6 +165,101 @@ def test_forget_reaches_notices_exports_and_escaped_names(mw, tmp_path, monkeypa
     stored = {name: (name.encode() + content).lower() for name, content in mw.files().items()}
     assert [name for name, content in stored.items() if any(word in content for word in THEIR_WORDS)] == []
     assert "exports/backlog/tasks/task-1 - Forgotten.md" in stored
+
+
+def holding_their_words(mw):
+    """Every file and name in the home, and every object in a clone, reachable or not."""
+    stored = {path.name: str(path).encode() + path.read_bytes() for path in mw.home.glob("index.db*")}
+    stored |= {name: name.encode() + content for name, content in mw.files().items()}
+    del stored["morningwatch.toml"]  # It holds the scripted engine.
+    for clone in mw.home.glob("yard/*.git"):
+        stored[clone.name] = subprocess.check_output(
+            ["git", "-C", clone, "cat-file", "--batch-all-objects", "--batch"]
+        )
+    return sorted(name for name, content in stored.items() if any(w in content.lower() for w in THEIR_WORDS))
+
+
+QUOTING = {name: f"{text}print('Quillon', 'marmalade')\n" for name, text in PROOF.items()}
+
+
+def build_their_report(mw, yard):
+    mw.add_reports({"title": THEIRS[0], "body": THEIRS[1]})
+    unit_id = mw.json("brief")["decisions"][0]["unit"]
+    yard.give_files(unit_id)
+    mw("promote", unit_id)
+    return yard.build()
+
+
+@pytest.mark.parametrize("ending", ["ready", "blocked"])
+def test_forget_discards_what_was_built_for_their_report(mw, yard, ending):
+    yard.configure(writes(feature("other")))
+    other = yard.add("Add another thing", feature("other"))
+    patch = Path(yard.build()["build"]["patch"]).read_bytes()
+    yard.configure(writes(CHANGE if ending == "ready" else {}, QUOTING) + "print('A paraphrase.')")
+    unit = build_their_report(mw, yard)
+    mw("brief")
+    assert (unit["state"], "shop.git" in holding_their_words(mw)) == (ending, True)
+    for litter in ("yard/worktrees/u-1/work/a.py", "cache/triage/a", "units/.morningwatch-0123abcd.tmp"):
+        mw.write(litter, THEIRS[1])
+    mw.write("state/schedule.log", f"Hotfix: {THEIRS[0]}\n")
+
+    said = mw("forget", "Quillon Sample", "--yes").stdout
+    assert (holding_their_words(mw), mw.json("verify")) == ([], [])
+    assert (f"git branch -D morningwatch/{unit['id']}" in said) == (ending == "ready")
+    assert [path.stem for path in mw.home.glob("patches/*")] == [other] * 2
+    assert (yard.unit(other)["state"], (mw.home / f"patches/{other}.patch").read_bytes()) == ("ready", patch)
+    git(mw.home / "yard/shop.git", "fsck", f"morningwatch/{other}")
+
+    yard.configure()
+    mw("promote", unit["id"])
+    assert yard.build()["state"] == "ready"
+
+
+def test_forget_discards_another_units_change_that_names_them(mw, yard):
+    mw.add_reports({"title": THEIRS[0], "body": THEIRS[1]})
+    yard.configure(writes(CHANGE, QUOTING))
+    unit_id = yard.add()
+    assert yard.build()["state"] == "ready"
+    assert mw.json("forget", "Quillon", "--yes")["builds"] == [unit_id]
+    assert (holding_their_words(mw), yard.states(), mw.json("verify")) == ([], ["proposed"], [])
+
+
+def test_forget_says_what_to_do_about_a_pushed_branch(mw, yard, github, tmp_path):
+    git(tmp_path, "clone", "--quiet", "--bare", yard.shop, tmp_path / "remote.git")
+    git(yard.shop, "remote", "add", "origin", tmp_path / "remote.git")
+    mw.credentials('[publisher]\ngithub_token = "the-write-token"')
+    github.scopes["the-write-token"] = None
+    source = f'[sources.github]\nbase_url = "{github.url}"'
+    yard.configure(more=source, product='github = "acme/shop"', build="publish = true")
+    unit = build_their_report(mw, yard)
+    said = mw("forget", "Quillon Sample", "--yes").stdout
+    assert f"git push origin --delete morningwatch/{unit['id']}" in said
+    assert unit["build"]["pull_request"]["url"] in said
+    mw("build")
+    assert holding_their_words(mw) == []
+
+
+def test_forget_reaches_escaped_json_and_damaged_files(mw):
+    body = "Grüße,\r\nmarmalade\t請求書 <xylophone> error.\nQuillon"
+    rows = [{"id": 1, "title": "Müsli zebrafish crashes", "body": body}, {"id": 2, "title": "Voilà an error"}]
+    mw.write("inbox/shop/desk.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    mw.append({"title": "A call", "data": {"note": "Regards,\nQuillon"}})
+    mw("run")
+    with (mw.home / "findings.ndjson").open("a") as file:
+        file.write(json.dumps(mw.json("findings")[0] | {"at": "never", "title": rows[0]["title"]}))
+        file.write("\n")
+    (briefing,) = mw.home.glob("briefings/*.json")
+    briefing.write_bytes(briefing.read_bytes()[:-5])
+    mw("forget", "Quillon", "--yes")
+    theirs, other = (mw.home / "inbox/shop/desk.jsonl").read_text().splitlines()
+    assert (re.findall(r"\w+", json.loads(theirs)["body"]), other) == ([], json.dumps(rows[1]))
+    assert holding_their_words(mw) == []
+
+
+def test_forget_tells_of_an_inbox_file_that_is_named_after_them(mw):
+    mw.write("inbox/shop/quillon_sample.txt", THEIRS[1])
+    mw("watch")
+    assert "quillon_sample.txt is named after them" in mw("forget", "Quillon Sample", "--yes").stdout
 
 
 def test_forget_takes_no_bystander(mw):

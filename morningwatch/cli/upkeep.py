@@ -54,10 +54,10 @@ def forget(who: str, yes: bool, as_json: bool) -> None:
 
     WHO is an email address, a GitHub login, a finding's id, or words in their reports, such as a name.
     """
-    from morningwatch.upkeep import forgetting
+    from morningwatch.upkeep import forgetting, people
 
     home = open_home()
-    person = forgetting.find_person(home, who)
+    person = people.find_person(home, who)
     reports = {SubjectKey.of(found): found for found in reversed(person.findings)}
     if not reports:
         raise MorningwatchError(
@@ -66,16 +66,21 @@ def forget(who: str, yes: bool, as_json: bool) -> None:
     if not yes:
         for found in list(reports.values())[:_SHOWN]:
             warn(one_line(f"{found.product} {found.source} {found.ref}: {found.title}"))
-        question = f"Erase {counted(len(reports), 'report')}? It cannot be undone."
+        question = f"Erase {counted(len(reports), 'report')}, and any build for them? It cannot be undone."
         if not (sys.stdin.isatty() and click.confirm(question, err=True)):
             raise UsageError(f"Nothing was erased. To erase {counted(len(reports), 'report')}, add --yes.")
-    changed = forgetting.forget(home, person)
+    erased = forgetting.forget(home, person)
     if as_json:
-        say_json({"findings": [found.id for found in person.findings], "files": changed})
+        say_json({"findings": [found.id for found in person.findings], **erased._asdict()})
     else:
-        say(f"Erased {counted(len(reports), 'report')} from {counted(len(changed), 'file')}.")
+        say(f"Erased {counted(len(reports), 'report')} from {counted(len(erased.files), 'file')}.")
+        if erased.builds:
+            say(f"Discarded what was built for {', '.join(erased.builds)}.")
+        for line in erased.left:
+            say(one_line(line, 800))
         say(
-            "Older backups, git repositories and patches, and whatever was sent to a provider, still hold it."
+            "Copies outside the home remain. Delete older backups and your own exports, and ask the source "
+            "and your model provider to erase theirs."
         )
 
 

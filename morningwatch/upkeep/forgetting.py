@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,76 +10,68 @@ import msgspec
 
 from morningwatch.audit.trail import Trail
 from morningwatch.findings import forgotten
-from morningwatch.findings.history import read_history
 from morningwatch.findings.record import Finding, decode_finding
 from morningwatch.findings.store import Findings, SubjectKey
-from morningwatch.home.errors import UsageError
-from morningwatch.home.files import replace_file
+from morningwatch.home.drafts import clear_abandoned
+from morningwatch.home.errors import UsageError, warn
+from morningwatch.home.files import Busy, replace_file
 from morningwatch.home.folder import Home
-from morningwatch.home.masking import person_key
 from morningwatch.intake.units.files import parse_unit, unit_text
 from morningwatch.intake.units.gate import operator_name
 from morningwatch.intake.units.ledger import Ledger
 from morningwatch.master import shelf
 from morningwatch.master.briefing import Briefing
 from morningwatch.specialists.feedback import letters
+from morningwatch.upkeep import discarding
+from morningwatch.upkeep.people import Person
 from morningwatch.upkeep.scrubber import Scrubber
+from morningwatch.upkeep.skimming import skim_finding
+from morningwatch.yard.worktree import remove
 
-_SHORTEST_NAME = 3
+# All else in the cache is worked out from the reports.
+_DOWNLOADS = ("advisories", "clones")
 # In an inbox file, a mark with no letters is not read again as a report.
 _INBOX_MARK = "█"
 _WORDLESS_EVENT = re.compile(rb'"event":"(request|run\.started|saw|judged)"')
 
 Json = dict[str, Any]
 
-
-class Person(NamedTuple):
-    names: list[str]
-    findings: list[Finding]
-    """Every finding and history row of each subject that is theirs."""
-
-
-def find_person(home: Home, who: str) -> Person:
-    """By email address, GitHub login, a finding's id, or words in a report, such as a name."""
-    who = who.strip().removeprefix("@")
-    if len(who) < _SHORTEST_NAME or who.lower() in map(str.lower, home.settings.products):
-        raise UsageError(
-            f"`{who}` would match too much. Give an address, a login, a full name or a finding's id."
-        )
-    if len(Findings(home).named(who)) > 1:
-        raise UsageError(f"Several findings have the id `{who}`. Give a name, or words from the report.")
-    key, mention = person_key(who), Scrubber([who], [], {}).names
-
-    def is_theirs(found: Finding) -> bool:
-        author, people = found.data.get("author"), found.data.get("people")
-        is_author = (isinstance(author, str) and who.lower() == author.lower()) or (
-            isinstance(people, list) and key in people
-        )
-        return found.id == who or is_author or mention.search(f"{found.title}\n{found.body}") is not None
-
-    def everything(wanted: Callable[[bytes], object] = bool) -> Iterator[Finding]:
-        journal = home.journal("findings", lambda line: decode_finding(line) if wanted(line) else None)
-        yield from (entry for entry, _ in journal.scan() if isinstance(entry, Finding))
-        yield from read_history(home)
-
-    subjects = {SubjectKey.of(found) for found in everything() if is_theirs(found)}
-    # Only a line that names one of these products, or may spell it with an escape, is read again.
-    names = (re.escape(msgspec.json.encode(product)) for product in {key.product for key in subjects})
-    again = everything(re.compile(b"|".join([rb"\\[u/]", *names])).search)
-    theirs = [found for found in again if SubjectKey.of(found) in subjects and found.kind != forgotten.KIND]
-    return Person([] if any(found.id == who for found in theirs) else [who], theirs)
+_OUTPUTS: dict[str, Json] = {
+    "build": dict.fromkeys(("proof", "review", "patch", "fetch")),
+    "card": {"evidence": ""},
+}
 
 
-def forget(home: Home, person: Person) -> list[str]:
-    """The files that changed. The findings go last, so that after a crash the person can be found again."""
-    with home.lock("rewrite"), home.lock("master"), home.lock("triage"):
+class Erased(NamedTuple):
+    files: list[str]
+    builds: list[str]
+    """The units whose changes were discarded."""
+    left: list[str]
+    """What may still hold their words, each with what to do about it."""
+
+
+def forget(home: Home, person: Person) -> Erased:
+    """The findings go last, so that after a crash the person can be found again."""
+    with home.lock("rewrite"), _idle_yard(home), home.lock("master"), home.lock("triage"):
         forgotten.remember(home, person.findings, operator_name())
         eraser = _Eraser(home, person)
         eraser.erase()
     Trail(home, "operator").record(
         "forget", by=operator_name(), erased=sorted(eraser.ids), files=len(eraser.changed)
     )
-    return eraser.changed
+    return Erased(eraser.changed, eraser.builds, eraser.left)
+
+
+@contextmanager
+def _idle_yard(home: Home) -> Iterator[None]:
+    """A build under way would write their words again."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(home.lock("yard", wait=False))
+        except Busy:
+            warn("Waiting for the builds under way to end. `morningwatch stop` ends them now.")
+            stack.enter_context(home.lock("yard"))
+        yield
 
 
 def _own_title(found: Finding) -> str:
@@ -92,7 +84,10 @@ class _Eraser:
         self._home = home
         self.ids = {found.id for found in person.findings}
         self.changed: list[str] = []
+        self.builds: list[str] = []
+        self.left: list[str] = []
         self._keys = {SubjectKey.of(found) for found in person.findings}
+        self._origins = {(key.source, key.product) for key in self._keys}
         # Another program's subject may be the report's own title.
         renamed = {found.subject: forgotten.blanked(found).subject for found in person.findings}
         texts = [text for found in person.findings for text in (_own_title(found), found.body)]
@@ -104,11 +99,16 @@ class _Eraser:
 
     def erase(self) -> None:
         home = self._home
-        self._erase_units()
-        self._rewrite(
-            "decisions",
-            lambda made: (self._scrubber if made.get("unit") in self._units else self._names).value(made),
-        )
+        with Ledger.editing(home) as ledger:
+            self._units = {
+                unit_id
+                for unit_id, history in ledger.histories.items()
+                if any(ref.key in self._keys for made in history.decisions for ref in made.causes or [])
+            }
+            self._erase_builds(ledger)
+            for unit_id in ledger.ids():
+                self._erase_unit(ledger.path_of(unit_id), self._scrubber_for(unit_id))
+        self._rewrite("decisions", self._decision)
         self._rewrite("verdicts", self._verdict)
         self._rewrite("mutes", self._scrubber.value)
         with home.lock("notify"):
@@ -118,42 +118,47 @@ class _Eraser:
             self._rewrite(f"audit/{path.stem}", self._audit_record, skip=_WORDLESS_EVENT.search)
             self._rewrite(f"audit/messages/{path.stem}", self._message)
         self._erase_briefings()
-        for path in home.state.glob("cursors/*.json"):
-            with home.lock(path.stem), suppress(msgspec.DecodeError):
-                self._replace(
-                    path, msgspec.json.encode(self._scrubber.value(msgspec.json.decode(path.read_bytes())))
-                )
+        self._erase_state()
         self._erase_own_files()
+        self._erase_derived()
         for name in ("history", "findings"):
             self._rewrite_lines(name, self._finding_line)
         Findings(home).drop_index()
-        (home.cache / "studies").unlink(missing_ok=True)
 
-    def _erase_units(self) -> None:
-        with Ledger.editing(self._home) as ledger:
-            self._units = {
-                unit_id
-                for unit_id, history in ledger.histories.items()
-                if any(ref.key in self._keys for made in history.decisions for ref in made.causes or [])
-            }
-            for unit_id in ledger.ids():
-                path, scrubber = (
-                    ledger.path_of(unit_id),
-                    self._scrubber if unit_id in self._units else self._names,
-                )
-                text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
-                if scrubber.text(text) == text:
-                    continue
-                try:
-                    front, blueprint = parse_unit(text, path)
-                except UsageError:
-                    self._replace(path, scrubber.text(text).encode())
-                else:
-                    front.title, front.acceptance = (
-                        scrubber.text(front.title),
-                        scrubber.value(front.acceptance),
-                    )
-                    self._replace(path, unit_text(front, scrubber.text(blueprint)).encode())
+    def _scrubber_for(self, unit_id: object) -> Scrubber:
+        """In someone else's unit, the same four words are someone else's."""
+        return self._scrubber if unit_id in self._units else self._names
+
+    def _erase_builds(self, ledger: Ledger) -> None:
+        self.builds = discarding.builds_to_discard(ledger, self._units, self._names)
+        self.left += filter(None, (discarding.what_is_out(ledger, unit_id) for unit_id in self.builds))
+        changed = discarding.discard(ledger, self.builds, operator_name())
+        self.changed += (path.relative_to(self._home.root).as_posix() for path in changed)
+
+    def _erase_unit(self, path: Path, scrubber: Scrubber) -> None:
+        text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
+        if scrubber.text(text) == text:
+            return
+        try:
+            front, blueprint = parse_unit(text, path)
+        except UsageError:
+            self._replace(path, scrubber.text(text).encode())
+        else:
+            front.title, front.acceptance = scrubber.text(front.title), scrubber.value(front.acceptance)
+            self._replace(path, unit_text(front, scrubber.text(blueprint)).encode())
+
+    def _decision(self, made: Json) -> Json:
+        return self._without_output(self._scrubber_for(made.get("unit")).value(made))
+
+    def _without_output(self, record: Json) -> Json:
+        """Of a decision, an audit record or a briefing's item: what a discarded change printed goes too."""
+        if record.get("unit") not in self.builds:
+            return record
+        blanks: Json = {"output": forgotten.FORGOTTEN} if "output" in record else {}
+        for name, blank in _OUTPUTS.items():
+            if isinstance(record.get(name), dict):
+                blanks[name] = record[name] | blank
+        return record | blanks
 
     def _verdict(self, verdict: Json) -> Json:
         if verdict.get("finding") in self.ids:
@@ -169,7 +174,7 @@ class _Eraser:
             self._messages.update(record.get("prompt", [])[1:])
         if record.get("event") == "model.reply" and record.get("call") in self._calls:
             return record | {"response": forgotten.FORGOTTEN}
-        return dict(self._scrubber.value(record))
+        return self._without_output(self._scrubber.value(record))
 
     def _message(self, stored: Json) -> Json:
         if stored.get("hash") in self._messages:
@@ -177,14 +182,43 @@ class _Eraser:
         return dict(self._scrubber.value(stored))
 
     def _erase_briefings(self) -> None:
-        for number, day in enumerate(shelf.days(self._home)):
-            if briefing := shelf.read(self._home, day):
-                scrubbed = msgspec.convert(
-                    self._scrubber.value(msgspec.json.decode(msgspec.json.encode(briefing))), Briefing
-                )
-                if scrubbed != briefing:
-                    shelf.put(self._home, scrubbed, is_latest=number == 0)
+        """A page is drawn again from its data. One that has none, or whose data is damaged, is edited."""
+        home, drawn = self._home, set()
+        for number, day in enumerate(shelf.days(home)):
+            if briefing := shelf.read(home, day):
+                drawn.add(str(day))
+                before = msgspec.json.decode(msgspec.json.encode(briefing))
+                after = self._scrubber.value(before)
+                for items in (after["decisions"], after["yard"]["waiting"]):
+                    items[:] = map(self._without_output, items)
+                if after != before:
+                    shelf.put(home, msgspec.convert(after, Briefing), is_latest=number == 0)
                     self.changed.append(f"briefings/{day}.*")
+        if strays := [path for path in home.briefings.glob("[12]*") if path.stem not in drawn]:
+            for path in (*sorted(strays), shelf.latest_page(home)):
+                self._scrub_file(path, self._scrubber, forgotten.FORGOTTEN)
+
+    def _erase_state(self) -> None:
+        home = self._home
+        for path in home.state.glob("cursors/*.json"):
+            with home.lock(path.stem):
+                try:
+                    cursor = msgspec.json.decode(path.read_bytes())
+                except (ValueError, RecursionError, msgspec.DecodeError):
+                    self._scrub_file(path, self._scrubber, forgotten.FORGOTTEN)
+                else:
+                    self._replace(path, msgspec.json.encode(self._scrubber.value(cursor)))
+        self._scrub_file(home.state / "schedule.log", self._scrubber, forgotten.FORGOTTEN)
+
+    def _erase_derived(self) -> None:
+        """What can be made again, and what a crash left half written."""
+        home = self._home
+        for path in (home.root / "yard" / "worktrees", *home.cache.glob("*")):
+            if path.name not in _DOWNLOADS:
+                remove(path)
+        for pattern in ("*/", "state/*/", "exports/**/"):
+            for folder in home.root.glob(pattern):
+                clear_abandoned(folder)
 
     def _erase_exports(self) -> None:
         root = self._home.root
@@ -209,6 +243,8 @@ class _Eraser:
                 self.changed.append(path.relative_to(root).as_posix())
             else:
                 self._scrub_file(path, self._scrubber, _INBOX_MARK)
+                if self._names.is_named_in(f"{path.name} {re.sub('[-_.]', ' ', path.name)}"):
+                    self.left.append(f"{path} is named after them. Delete it: its reports are imported.")
 
     def _is_their_mail(self, path: Path) -> bool:
         with suppress(UsageError):
@@ -221,10 +257,16 @@ class _Eraser:
     def _scrub_file(self, path: Path, scrubber: Scrubber, mark: str) -> None:
         if path.is_file():
             text = path.read_bytes().decode(errors="surrogateescape")
-            self._replace(path, scrubber.text(text, mark).encode(errors="surrogateescape"))
+            scrub = (
+                scrubber.json_text if text.lstrip("\ufeff \r\n\t").startswith(("{", "[")) else scrubber.text
+            )
+            self._replace(path, scrub(text, mark).encode(errors="surrogateescape"))
 
     def _finding_line(self, line: bytes) -> bytes:
         try:
+            found = skim_finding(line)
+            if (found.source, found.product) not in self._origins and not self._names.may_be_named_in(line):
+                return line
             found = decode_finding(line)
         except (ValueError, RecursionError, msgspec.DecodeError):
             return self._raw(line)
@@ -234,12 +276,9 @@ class _Eraser:
         written = line.decode(errors="replace")
         if "\\u" in written:  # Many programs escape each letter that is not ASCII.
             written += msgspec.json.encode(found).decode()
-        is_mentioned = self._names.names.search(written)
-        return (
-            msgspec.json.encode(self._names.value(msgspec.to_builtins(found))) + b"\n"
-            if is_mentioned
-            else line
-        )
+        if self._names.is_named_in(written) or self._names.json_text(written, "") != written:
+            return msgspec.json.encode(self._names.value(msgspec.to_builtins(found))) + b"\n"
+        return line
 
     def _rewrite(
         self, name: str, change: Callable[[Json], Json], skip: Callable[[bytes], object] = lambda line: False
@@ -260,7 +299,8 @@ class _Eraser:
             self.changed.append(f"{name}.ndjson")
 
     def _raw(self, line: bytes) -> bytes:
-        return self._scrubber.text(line.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        text = line.decode(errors="surrogateescape")
+        return self._scrubber.json_text(text, forgotten.FORGOTTEN).encode(errors="surrogateescape")
 
     def _replace(self, path: Path, content: bytes) -> None:
         if content != path.read_bytes():

@@ -8,7 +8,6 @@ import msgspec
 
 from morningwatch.audit.messages import messages_of_day
 from morningwatch.audit.trail import journal_of_day
-from morningwatch.findings.record import Finding, decode_finding
 from morningwatch.findings.store import Findings
 from morningwatch.home.errors import MorningwatchError
 from morningwatch.home.folder import Home
@@ -18,6 +17,7 @@ from morningwatch.intake.units.decisions import decisions_journal
 from morningwatch.intake.units.ledger import Ledger
 from morningwatch.master import shelf
 from morningwatch.models.spend import Reservation, Settlement, spend_journal
+from morningwatch.upkeep.skimming import skim_finding
 
 T = TypeVar("T")
 
@@ -69,18 +69,20 @@ class Verifier:
             self._cite("decisions.ndjson", (ref.finding for ref in made.causes or []))
         with self._home.to_read(decisions_journal(self._home).lock()):
             ledger = Ledger(self._home)
-            units = {unit.id: unit for unit in ledger.units()}
-        for unit_id in ledger.histories.keys() - units.keys():
+            unit_ids = set(ledger.ids())
+            # Most of an old home's units are still the master's draft, which is readable and needs nothing.
+            units = [ledger.unit(unit_id) for unit_id in sorted(unit_ids) if not _is_draft(ledger, unit_id)]
+        for unit_id in ledger.histories.keys() - unit_ids:
             self._flaw(
                 f"units/{unit_id}.md",
                 "It has decisions, and no file.",
                 "`brief` writes it again if its problem is open; else restore it.",
             )
-        for unit in units.values():
+        for unit in units:
             name = f"units/{unit.id}.md"
             if unit.unreadable:
                 self._flaw(name, unit.reason or "", "")
-            for needed in set(unit.depends_on) - units.keys():
+            for needed in set(unit.depends_on) - unit_ids:
                 self._flaw(name, f"It depends on {needed}, which is no unit.", "Edit its `depends_on`.")
             if unit.state == "ready" and not (self._home.root / "patches" / f"{unit.id}.patch").exists():
                 self._flaw(
@@ -123,19 +125,22 @@ class Verifier:
 
     def _findings(self) -> None:
         store = Findings(self._home)
-        indexed = store.indexed_ids()
-        stored = {finding.id for finding in self._read(store.journal)}
-        if indexed - stored or stored - store.indexed_ids() or not store.is_index_sound():
+        indexed, unindexed = store.indexed_ids(), set[str]()
+        unseen = indexed.copy()
+        for finding in self._read(self._home.journal("findings", skim_finding)):
+            self._cited.pop(finding.id, None)
+            unseen.discard(finding.id)
+            if finding.id not in indexed:
+                unindexed.add(finding.id)
+        # A run may have added some since the index was first asked.
+        if unseen or len(store.by_ids(unindexed)) < len(unindexed) or not store.is_index_sound():
             self._flaw(
                 "index.db", "It does not agree with findings.ndjson.", "Delete it; that loses nothing."
             )
-        history: Iterator[Finding] = self._read(self._home.journal("history", decode_finding))
-        for finding in self._cited.keys() - stored - {report.id for report in history}:
-            self._flaw(
-                self._cited[finding],
-                f"It cites finding {finding}, which is not in findings.ndjson.",
-                _FROM_A_BACKUP,
-            )
+        for report in self._read(self._home.journal("history", skim_finding)):
+            self._cited.pop(report.id, None)
+        for missing, name in self._cited.items():
+            self._flaw(name, f"It cites finding {missing}, which is not in findings.ndjson.", _FROM_A_BACKUP)
 
     def _read(self, journal: Journal[T]) -> Iterator[T]:
         name, end = Path(journal.path).relative_to(self._home.root).as_posix(), Position()
@@ -156,3 +161,10 @@ class Verifier:
 
     def _flaw(self, name: str, problem: str, remedy: str) -> None:
         self.flaws.append(Flaw(name, problem, remedy))
+
+
+def _is_draft(ledger: Ledger, unit_id: str) -> bool:
+    history = ledger.histories.get(unit_id)
+    if history is None or history.last("finish"):
+        return False
+    return history.was_drafted_as(ledger.revision_on_disk(unit_id) or "")
