@@ -30,6 +30,7 @@ class Records:
 
     def warm(self) -> None:
         Findings(self.home()).bad_lines()
+        self.units()
         self.scorecard()
         self.verdicts()
 
@@ -48,9 +49,9 @@ class Records:
         return self._keep("charges by unit", self._state("spend.ndjson"), lambda: by_unit(self.charges()))
 
     def scorecard(self) -> Scorecard:
-        units = list(self.units().values())
+        ledger = self.ledger()
         return self._keep(
-            "scorecard", (units, self._state("spend.ndjson")), lambda: score(units, self.charges())
+            "scorecard", (ledger, self._state("spend.ndjson", "units")), lambda: score(ledger, self.charges())
         )
 
     def ledger(self) -> Ledger:

@@ -31,6 +31,7 @@ _BATCH = 5_000
 _TAIL_BYTES = 64 * 1024
 # A larger journal that has only grown is checked at its old end, not read again from the start.
 _WHOLE_CHECK_BYTES = 32 * 1024 * 1024
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
 _MENDED_BY_REBUILDING = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
 
 # `opened_seq` is where the subject last became open, so that a thread is read from there, not from birth.
@@ -214,7 +215,7 @@ def _is_damage(error: sqlite3.DatabaseError) -> bool:
 
 def _decode_object(text: bytes) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(text, type=dict[str, Any])
+        return _OBJECT.decode(text)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise sqlite3.DatabaseError(f"a row is damaged ({error})") from None
 

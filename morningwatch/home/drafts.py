@@ -10,14 +10,18 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from time import monotonic
 
 _NAME = re.compile(r"\.morningwatch-[0-9a-f]{8}\.tmp")
+_SLOW_LISTING = 0.001
+
+_cleared_until: dict[Path, float] = {}
 
 
 @contextmanager
 def draft_in(folder: Path, *, is_folder: bool = False) -> Iterator[Path]:
     """A new empty file, or a private folder, which is removed on leaving unless it has been renamed."""
-    clear_abandoned(folder)
+    _clear_now_and_then(folder)
     while True:
         path = folder / f".morningwatch-{os.urandom(4).hex()}.tmp"
         if is_folder:
@@ -32,6 +36,14 @@ def draft_in(folder: Path, *, is_folder: bool = False) -> Iterator[Path]:
                 finally:
                     _remove(path)
                 return
+
+
+def _clear_now_and_then(folder: Path) -> None:
+    """Listing a large folder for each file written to it would take the square of its size."""
+    if (started := monotonic()) >= _cleared_until.get(folder, started):
+        clear_abandoned(folder)
+        if (took := monotonic() - started) > _SLOW_LISTING:
+            _cleared_until[folder] = started + took * 100
 
 
 def clear_abandoned(folder: Path) -> None:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from stat import S_ISREG
 from typing import TypeVar
 
 import msgspec
@@ -50,9 +51,9 @@ def decode_text(content: bytes, name: object) -> str:
 
 def read_text(path: Path, limit: int) -> str:
     """A file that a person wrote, of at most `limit` bytes."""
-    if path.exists() and not path.is_file():  # A pipe or a device would never end.
+    if not S_ISREG((status := path.stat()).st_mode):  # A pipe or a device would never end.
         raise UsageError(f"{path} is not a plain file. Move it away, or put a file in its place.")
-    if (size := path.stat().st_size) > limit:
+    if (size := status.st_size) > limit:
         raise UsageError(f"{path} has {size:,} bytes, and the limit is {limit:,}. Make it smaller.")
     return decode_text(path.read_bytes(), path)
 
