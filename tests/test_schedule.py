@@ -1,9 +1,11 @@
 import threading
+import time
 from datetime import timedelta
 
 import pytest
 
 from morningwatch.demo.loopback import Response
+from morningwatch.specialists.jobs import Job
 from tests.support.clock import at
 
 
@@ -150,6 +152,25 @@ def test_the_briefing_does_not_wait_long_for_a_slow_source(mw, github, held, mon
     monkeypatch.setattr(shelf, "put", note_and_release)
     mw("run")
     assert unknown == [True, False]
+
+
+def test_the_briefing_waits_while_polls_keep_finishing(mw, monkeypatch):
+    mw.configure("".join(f"[products.app{n}]\n" for n in range(30)))
+    for n in range(30):
+        mw.write(f"inbox/app{n}/note.txt", "The editor crashes when I save")
+    turn, save = threading.Lock(), Job.save_health
+
+    def one_at_a_time(job, health):
+        with turn:
+            time.sleep(0.1)
+            save(job, health)
+
+    monkeypatch.setattr(Job, "save_health", one_at_a_time)
+    monkeypatch.setattr("morningwatch.schedule.due._SECONDS_TO_WAIT_FOR_POLLS", 1)
+    monkeypatch.setattr("morningwatch.schedule.due._SHARE_BETWEEN_POLLS", 2)
+    assert mw.json("run")["briefing"]["coverage"]["gaps"] == []
+    records = mw.json("audit", "today")
+    assert sum((record["agent"], record["event"]) == ("master", "run.started") for record in records) == 1
 
 
 def test_overlapping_runs_do_each_job_once(mw, github):

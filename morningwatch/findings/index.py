@@ -66,6 +66,7 @@ class Index:
         self._home = home
         self._lock: Callable[[], AbstractContextManager[None]] = partial(home.lock, "index")
         self._journal = journal
+        self._has_appended = False
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         try:
@@ -86,6 +87,14 @@ class Index:
     def drop(self) -> None:
         with self._lock():
             self._delete()
+
+    def take_in_own_append(self) -> None:
+        """For a writer that has held the journal's lock since its last query, so the old lines stand."""
+        self._has_appended = True
+        try:
+            self.position()
+        finally:
+            self._has_appended = False
 
     def position(self) -> Position:
         return msgspec.json.decode(self.query("SELECT state FROM progress")[0][0], type=_Progress).position
@@ -166,7 +175,7 @@ class Index:
         if file.size < end:
             return False
         has_grown = file.inode == progress.file.inode and file.size > progress.file.size
-        if file == progress.file or (has_grown and end > _WHOLE_CHECK_BYTES):
+        if file == progress.file or (has_grown and (self._has_appended or end > _WHOLE_CHECK_BYTES)):
             return self._checksum(end - _TAIL_BYTES, end) == progress.tail_checksum
         return self._checksum(0, end) == progress.checksum
 

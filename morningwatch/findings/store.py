@@ -77,8 +77,8 @@ class Findings:
             known = {known_id for (known_id,) in rows}
             fresh = list({finding.id: finding for finding in findings if finding.id not in known}.values())
             self.journal.write(fresh)
-        # Indexing now keeps the next look-up quick.
-        self._index.position()
+            # Indexing now keeps the next look-up quick.
+            self._index.take_in_own_append()
         return fresh
 
     def search(

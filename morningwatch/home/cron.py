@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache
 from typing import Any
 
 _SHORTHANDS = {
@@ -16,7 +17,7 @@ _DAY_NAMES = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 class Cron:
     def __init__(self, expression: str) -> None:
         self._expression = expression
-        self._fields = _SHORTHANDS.get(expression.strip(), expression).lower().split()
+        self._fields = tuple(_SHORTHANDS.get(expression.strip(), expression).lower().split())
 
     def check(self) -> None:
         """Raises ValueError for an expression that is malformed or never fires."""
@@ -41,21 +42,23 @@ class Cron:
 
     def _first_after(self, moment: datetime, zone: tzinfo) -> datetime:
         start = (moment.astimezone(UTC).replace(microsecond=0) + timedelta(seconds=1)).astimezone(zone)
-        firings = [trigger.get_next_fire_time(None, start) for trigger in self._triggers(zone)]
+        firings = [trigger.get_next_fire_time(None, start) for trigger in _triggers(self._fields, zone)]
         first: datetime = min(firing.astimezone(UTC) for firing in firings if firing)
         return first
 
-    def _triggers(self, zone: tzinfo) -> list[Any]:
-        from apscheduler.triggers.cron import CronTrigger
 
-        minute, hour, day, month, weekday = self._fields
-        # With both a day and a weekday, cron fires on either; APScheduler would want both.
-        either = not day.startswith("*") and not weekday.startswith("*")
-        days = [(day, "*"), ("*", _named(weekday))] if either else [(day, _named(weekday))]
-        return [
-            CronTrigger(minute=minute, hour=hour, day=day, month=month, day_of_week=weekday, timezone=zone)
-            for day, weekday in days
-        ]
+@cache  # Hundreds of jobs share a few schedules.
+def _triggers(fields: tuple[str, ...], zone: tzinfo) -> list[Any]:
+    from apscheduler.triggers.cron import CronTrigger
+
+    minute, hour, day, month, weekday = fields
+    # With both a day and a weekday, cron fires on either; APScheduler would want both.
+    either = not day.startswith("*") and not weekday.startswith("*")
+    days = [(day, "*"), ("*", _named(weekday))] if either else [(day, _named(weekday))]
+    return [
+        CronTrigger(minute=minute, hour=hour, day=day, month=month, day_of_week=weekday, timezone=zone)
+        for day, weekday in days
+    ]
 
 
 def _named(weekdays: str) -> str:

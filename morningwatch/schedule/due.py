@@ -1,7 +1,7 @@
 """`run`: does whatever is due. Any number of these may overlap."""
 
-from collections.abc import Sequence
-from concurrent.futures import wait
+from collections.abc import Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from time import monotonic, sleep
 from typing import Any
@@ -20,6 +20,8 @@ from morningwatch.specialists.runner import Poll, polling
 _BRIEFING_TIME = "0 7 * * *"
 # After this the briefing goes ahead without a slow source, and is written again once that answers.
 _SECONDS_TO_WAIT_FOR_POLLS = 10
+_SHARE_BETWEEN_POLLS = 0.2
+_LONGEST_EXTRA_WAIT = 110
 _SECONDS_BETWEEN_LOOKS = 60
 _PAUSE = 0.05
 
@@ -61,7 +63,7 @@ def _watch_and_brief(door: Door, yard: Building | None) -> Outcome:
     jobs = [job for job in watch_jobs(door.home) if job.is_due()]
     with polling(jobs, only_if_due=True) as polls:
         deadline = monotonic() + _SECONDS_TO_WAIT_FOR_POLLS
-        unfinished = wait(polls, _SECONDS_TO_WAIT_FOR_POLLS).not_done
+        unfinished = _wait_for_polls(polls, deadline)
         if jobs and master_job(door.home).is_due():
             _wait_for_other_runs(jobs, deadline)
         if yard:
@@ -70,6 +72,16 @@ def _watch_and_brief(door: Door, yard: Building | None) -> Outcome:
     if unfinished:
         briefing = _brief_if_due(door) or briefing
     return Outcome([poll.result() for poll in polls], briefing)
+
+
+def _wait_for_polls(polls: Iterable[Future[Poll]], deadline: float) -> set[Future[Poll]]:
+    """Those that are unfinished. Hundreds of quick polls outlast the deadline too, with none of them slow."""
+    unfinished, patience = set(polls), _SECONDS_TO_WAIT_FOR_POLLS * _SHARE_BETWEEN_POLLS
+    while unfinished and monotonic() < deadline + _LONGEST_EXTRA_WAIT:
+        done, unfinished = wait(unfinished, max(deadline - monotonic(), patience), FIRST_COMPLETED)
+        if not done:
+            break
+    return unfinished
 
 
 def _wait_for_other_runs(jobs: Sequence[Job], deadline: float) -> None:
