@@ -12,29 +12,34 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import httpx
 
 from benchmarks.measure import MORNINGWATCH, once, side_by_side
 from benchmarks.year.report import megabytes
+from benchmarks.year.script import lay_out_code, reply
 from benchmarks.year.services import Services
 from benchmarks.year.tenfold import multiply
+from morningwatch.demo.provider import Asked, Provider, Says
 
 HOMES = ("new", "year", "tenfold")
 PRODUCT = "app00"
+VAGUE = "Make the list better"
 QUICK_ROUNDS = 15
 _PAGES = ("units", "findings", "findings?search=crash", "sources", "scorecard", "mutes", "archive")
 
 
-def ask(home: Path, *words: str) -> list[dict]:
+def ask(home: Path, *words: object) -> Any:
     done = subprocess.run([MORNINGWATCH, "--home", home, *words, "--json"], capture_output=True, check=True)
     return json.loads(done.stdout)
 
 
 def everyday(home: Path, scratch: Path, turn: int) -> dict[str, list[object]]:
-    """In an order in which each has something to do. Those that need a model are not here."""
+    """In an order in which each has something to do."""
     unit = ask(home, "units", "--state", "proposed", "--product", PRODUCT)[-1]["id"]
     report = ask(home, "verdicts", "--product", PRODUCT)[-1]["finding"]
     rows, labelled, by_hand = (scratch / name for name in ("rows.jsonl", "labelled.jsonl", "unit.md"))
@@ -44,7 +49,7 @@ def everyday(home: Path, scratch: Path, turn: int) -> dict[str, list[object]]:
     plain = (
         "watch, triage, brief, brief --dry-run, verdicts, units, units --state proposed, findings, "
         "findings --date yesterday, findings --search crash, audit today, spend, scorecard, mutes, stop, "
-        "resume, doctor, schedule show, completion bash"
+        "resume, doctor, schedule show, schedule install --dry-run, completion bash"
     )
     return {
         "feedback add": ["feedback", "add", rows, "--product", PRODUCT],
@@ -65,6 +70,34 @@ def everyday(home: Path, scratch: Path, turn: int) -> dict[str, list[object]]:
     }
 
 
+def with_a_model(home: Path, scratch: Path, provider: Provider) -> Iterator[tuple[str, list[object]]]:
+    """On a product of its own that has code. The model is a script, and answers at once."""
+    lay_out_code(scratch / "code/planned", "")
+    yield "init", ["init", scratch / "code"]
+    with (home / "morningwatch.toml").open("a") as settings:
+        settings.write(f'[providers.anthropic]\nbase_url = "{provider.url}"\n')
+    with (home / "credentials.toml").open("a") as credentials:
+        credentials.write('[anthropic]\napi_key = "sample-provider-key"\n')
+    (scratch / "vague.md").write_text(f"---\ntitle: {VAGUE}\nproduct: planned\n---\nDo it.\n")
+    unit = ask(home, "units", "add", scratch / "vague.md")["id"]
+    yield "plan", ["plan", unit]
+    yield "resolve", ["resolve", unit, "A"]
+    rows = (json.dumps({"id": n, "title": "Saving a draft crashes", "body": f"Try {n}."}) for n in (1, 2))
+    (scratch / "twins.jsonl").write_text("\n".join(rows))
+    ask(home, "feedback", "add", scratch / "twins.jsonl", "--product", "planned")
+    yield "triage, by a model", ["triage"]
+    yield "brief, by a model", ["brief"]
+    yield "replay", ["replay", "today", "--model", "anthropic:claude-haiku-5-5"]
+    twins = [unit for unit in ask(home, "units", "--state", "proposed") if len(unit["evidence"]) > 1]
+    yield "units split", ["units", "split", twins[-1]["id"]]
+
+
+def script(asked: Asked) -> Says:
+    if "read_file" in asked.tools and VAGUE in asked.text:
+        return Says({"question": "Which list?", "options": ["The first", "The second"]})
+    return reply(asked)[1]
+
+
 def rare(home: Path, scratch: Path) -> dict[str, list[object]]:
     report = ask(home, "verdicts", "--product", PRODUCT)[0]["finding"]
     here = ["--home", home]
@@ -74,6 +107,8 @@ def rare(home: Path, scratch: Path) -> dict[str, list[object]]:
         "backup": [*here, "backup", scratch / "copy.zip"],
         "restore": ["--home", scratch / "restored", "restore", scratch / "copy.zip"],
         "forget": [*here, "forget", report, "--yes"],
+        "findings, after forget": [*here, "findings"],
+        "demo": ["demo"],
     }
 
 
@@ -121,12 +156,15 @@ def time_all(home: Path, rounds: int) -> dict[str, float]:
         for turn in range(rounds):
             for name, words in everyday(home, Path(scratch), turn).items():
                 # `doctor` and `schedule show` find that no schedule is installed.
-                is_check = name in ("doctor", "schedule show")
+                is_check = name.startswith(("doctor", "schedule"))
                 runs[name].append(once([MORNINGWATCH, "--home", home, *words], None, is_check).processor)
         shown = pages(home)
         quick = idle(home)
         for name, words in rare(home, Path(scratch)).items():
             runs[name].append(once([MORNINGWATCH, *words]).processor)
+        with Provider(script) as provider:
+            for name, words in with_a_model(home, Path(scratch), provider):
+                runs[name].append(once([MORNINGWATCH, "--home", home, *words]).processor)
     return quick | {name: statistics.median(seconds) for name, seconds in runs.items()} | shown
 
 

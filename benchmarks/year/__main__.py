@@ -12,7 +12,7 @@ from unittest import mock
 
 from benchmarks.year.report import report
 from benchmarks.year.simulation import Simulation
-from benchmarks.year.timing import mornings_side_by_side
+from benchmarks.year.timing import Eve, mornings_side_by_side
 
 _EARLY_DAY = 7
 
@@ -55,15 +55,19 @@ def main() -> None:
         took = f"{time.perf_counter() - started:.0f} s, {time.process_time() - worked:.0f} s of processor"
         print(report(late), f"Played in {took}", sep="\n", flush=True)
         early = play(folder / "early", stack, _EARLY_DAY, options.products, options.seed)
-        saved = {one.home.with_name("eve"): one.morning_of(one.mornings[-1].day) for one in (early, late)}
-        first, last = mornings_side_by_side(saved, options.rounds)
-        for one, cost in ((early, first), (late, last)):
-            day, _, findings, *_ = one.mornings[-1]
-            print(
-                f"Day {day}: {cost.seconds:.2f} s, {cost.processor:.2f} s of processor, {findings} findings"
-            )
+        compare(early, late, options.rounds)
+
+
+def compare(early: Simulation, late: Simulation, rounds: int) -> None:
+    timed = [(early, False), (late, False), (late, True)]
+    eves = [Eve(one.home.with_name("eve"), one.morning_of(one.mornings[-1].day), fit) for one, fit in timed]
+    costs = mornings_side_by_side(eves, rounds)
+    for (one, must_fit), cost in zip(timed, costs, strict=True):
+        day, _, findings, *_ = one.mornings[-1]
         print(
-            f"Ratio: {last.seconds / first.seconds:.2f}; by processor, {last.processor / first.processor:.2f}"
+            f"Day {day}{', fitting triage anew' * must_fit}, {findings} findings: {cost.seconds:.2f} s "
+            f"({cost.seconds / costs[0].seconds:.2f}x), {cost.processor:.2f} s of processor "
+            f"({cost.processor / costs[0].processor:.2f}x), {cost.megabytes:.0f} MB"
         )
 
 

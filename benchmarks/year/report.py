@@ -45,6 +45,7 @@ def report(simulation: Simulation) -> str:
             *(f"  {repeat}" for repeat in operator.repeats),
             "Waiting unshown, and carried, with the oldest of each:",
             *(f"  Day {m.day}: {_tallies(m, _WAITING)} | {_tallies(m, _CARRIED)}" for m in shown),
+            f"Triage was fitted anew on {sum(m.has_fitted for m in mornings[-30:])} of the last 30 mornings",
             f"Units: {_counts(states)}",
             f"Home: {megabytes(simulation.home):.0f} MB",
             *(f"  {name}: {size:.0f}" for size, name in sizes[:6]),

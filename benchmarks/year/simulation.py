@@ -31,6 +31,7 @@ class Morning(NamedTuple):
     decisions: int
     tallies: dict[str, tuple[int, str]]
     """The count, and the age of the oldest."""
+    has_fitted: bool
 
 
 class Simulation:
@@ -89,6 +90,7 @@ class Simulation:
     def morning(self, day: int) -> dict:
         down = {source: status for source, (status, until) in self._refusing.items() if day < until}
         self.services.refuse(down)
+        model = self._kept_model()
         with at(self.morning_of(day)):
             started = time.perf_counter()
             outcome = call(self.home, "run", may_fail=bool(down))
@@ -100,8 +102,13 @@ class Simulation:
             self.operator.read(briefing, day)
         found = sum(poll["new_findings"] for poll in outcome["polls"])
         tallies = {tally["name"]: (tally["count"], tally["oldest"]) for tally in briefing["rest"]}
-        self.mornings.append(Morning(day, seconds, found, len(briefing["decisions"]), tallies))
+        self.mornings.append(
+            Morning(day, seconds, found, len(briefing["decisions"]), tallies, self._kept_model() != model)
+        )
         return briefing
+
+    def _kept_model(self) -> list[int]:
+        return [path.stat().st_mtime_ns for path in self.home.glob("cache/triage/titled")]
 
     def _place_of(self, planted: Planted, briefing: dict, day: int) -> str:
         if day > planted.day and planted.kind in ENDED_BY_THE_NEXT_MERGE:
