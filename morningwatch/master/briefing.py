@@ -59,6 +59,10 @@ class Item(msgspec.Struct, kw_only=True):
     def products(self) -> list[str]:
         return list(dict.fromkeys([self.product, *(other.product for other in self.also)]))
 
+    def standing(self, age: str) -> str:
+        lasting = self.state or ("open" if self.change == "still open" else None)
+        return f"{lasting} for {age}" if lasting else self.change
+
 
 class Line(msgspec.Struct):
     text: str
@@ -97,6 +101,11 @@ class Tally(msgspec.Struct):
     @property
     def unshown(self) -> int:
         return self.count - sum(1 + len(item.also) for item in self.items)
+
+    @property
+    def is_over(self) -> bool:
+        """Nothing in it waits, so its age says nothing."""
+        return self.name in ("resolved", "news", "revenue")
 
 
 class Gap(msgspec.Struct):
