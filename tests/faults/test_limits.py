@@ -65,6 +65,7 @@ def page(body, **headers):
     return Response(body, headers={"Content-Type": "text/html"} | headers)
 
 
+BOLD = "<p>" + "".join(f"<b id={n}>" for n in range(900))
 PAGES = {
     "oversized": (lambda: page("<p>words</p>" * MIB), "limit of 5,242,880 bytes"),
     "gzip": (lambda: page(gzipped_zeros(1024), **{"Content-Encoding": "gzip"}), "limit of 5,242,880 bytes"),
@@ -73,6 +74,11 @@ PAGES = {
         "packed",
     ),
     "deep": (lambda: page("<div>" * DEEP), "1,000 levels"),
+    "attributes": (lambda: page("<p " + " ".join(f"a{n}" for n in range(500_000)) + ">"), "5,000 attributes"),
+    "options": (lambda: page("<select>" + "<option>a" * 190_000), "20,000 options"),
+    "formatting left open": (lambda: page(BOLD + "<p>a" * DEEP), "left open"),
+    "formatting closed late": (lambda: page(BOLD + "<p>a" * DEEP + "</b>" * 900), "left open"),
+    "entries": (lambda: Response({"items": [{"title": "a"}] * DEEP}), "20,000 entries"),
     "deep feed": (lambda: Response("<rss><channel><item>" + "<a>" * DEEP + "</rss>"), "1,000 levels"),
     "feed of many tags": (
         lambda: Response("<rss><channel>" + "<item/>" * 500_000 + "</rss>"),
@@ -100,6 +106,13 @@ def test_a_page(mw, rival, case):
     response = make()
     rival.interfere = lambda request: response if request.path == "/watched" else None
     assert refusal in capped(mw, "watch", "competitors")
+
+
+@long
+def test_a_feeds_labels_cost_nothing(mw, rival):
+    labels = "".join(f"<category>{n}</category>" for n in range(50_000))
+    rival.pages["/watched"] = f"<rss><channel><item><title>Post</title>{labels}</item></channel></rss>"
+    assert "shop  ok" in capped(mw, "watch", "competitors")
 
 
 @long
@@ -155,7 +168,15 @@ FILES = {
     "feedback, size": ("a.csv", None, [*ADD, "FILE"], "over the limit"),
     "feedback, deep": ("a.jsonl", '{"title":' * DEEP, [*ADD, "FILE"], "nested too deeply"),
     "feedback, rows": ("a.csv", "title\n" + "a\n" * 10 * MIB, [*ADD, "FILE"], "limit"),
-    "feedback, reports": ("a.csv", "title\n" + "a\n" * MIB, [*ADD, "FILE"], "200,000 reports"),
+    "feedback, reports": ("a.csv", "title\n" + "a\n" * MIB, [*ADD, "FILE"], "100,000 reports"),
+    "feedback, one report": ("a.txt", "a " * 20 * MIB, [*ADD, "FILE"], "1,000,000 characters"),
+    "mail, parts": (
+        "a.eml",
+        "Content-Type: multipart/mixed; boundary=b\n\n" + "--b\n\na\n" * 400_000,
+        [*ADD, "FILE"],
+        "2,000 parts and headers",
+    ),
+    "mail, headers": ("a.eml", "To: a\n" * DEEP + "\nSlow", [*ADD, "FILE"], "2,000 parts and headers"),
     "feedback, lines": ("a.md", "# a\n" * 10 * MIB, [*ADD, "FILE"], "limit"),
     "feedback, array": ("a.json", "[" + "{}," * 10 * MIB + "{}]", [*ADD, "FILE"], "limit"),
     "mail, deep": ("a.eml", "Content-Type: message/rfc822\n\n" * DEEP, [*ADD, "FILE"], "cannot be read"),
@@ -171,6 +192,19 @@ FILES = {
         "a: " + "[" * DEEP,
         ["scan", "FILE"],
         "cannot be read",
+    ),
+    "lockfile, lines": ("code/shop/requirements.txt", "a==1\n" * 6 * MIB, ["scan", "FILE"], "200,000 lines"),
+    "lockfile, packages": (
+        "code/shop/requirements.txt",
+        "".join(f"a==1.{n}\n" for n in range(DEEP + 1)),
+        ["scan", "FILE"],
+        "100,000 packages",
+    ),
+    "lockfile, links": (
+        "code/shop/requirements.txt",
+        "".join(f"a==1.{n}\nb{n}==1  # via a\n" for n in range(20_000)),
+        ["scan", "FILE"],
+        "1,000,000 links",
     ),
     "lockfile, marker": (
         "code/shop/requirements.txt",

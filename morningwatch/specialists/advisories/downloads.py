@@ -15,7 +15,7 @@ from morningwatch.specialists.advisories.records import Record
 from morningwatch.specialists.advisories.versions import family
 
 _LARGEST_RECORD = 32 * 1024 * 1024
-_MOST_RECORDS = 2_000_000
+_MOST_RECORDS = 1_000_000
 # Real exports unpack to under ten times their size.
 _MOST_GROWTH = 100
 _LARGEST_EPSS = 64 * 1024 * 1024

@@ -8,7 +8,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from morningwatch.specialists.advisories.trees import Unreadable
+
 VERSION_UNKNOWN = "version unknown"
+
+_MOST_PACKAGES = 100_000
+_MOST_LINKS = 1_000_000
 
 
 class Pin(msgspec.Struct, frozen=True, order=True):
@@ -62,6 +67,7 @@ class Dependencies:
     def __init__(self, ecosystem: str) -> None:
         self._ecosystem = ecosystem
         self._nodes: list[_Node] = []
+        self._links = 0
         self._declared: defaultdict[str, set[bool | None]] = defaultdict(set)
         self.declares_all = False
         """Whether every direct dependency was declared, so that the rest are known to be transitive."""
@@ -87,6 +93,12 @@ class Dependencies:
         if pin is None:
             self.unchecked.add(Unchecked(ecosystem, name))
         self._nodes.append(_Node(name, pin, tuple(labels) or (name,), tuple(needs), development))
+        self._links += len(self._nodes[-1].needs)
+        if len(self._nodes) > _MOST_PACKAGES or self._links > _MOST_LINKS:
+            raise Unreadable(
+                f"it is past the limit of {_MOST_PACKAGES:,} packages, or of {_MOST_LINKS:,} links between "
+                "them. Split the project."
+            )
 
     def declare(self, labels: Iterable[str], *, development: bool | None, is_all: bool = True) -> None:
         """Says that the project itself, or one of its workspaces, asks for these."""
@@ -100,7 +112,7 @@ class Dependencies:
 
     def role(self, pin: Pin) -> Role:
         """Worked out on demand, since few packages ever match an advisory."""
-        own = [node for node in self._nodes if node.pin == pin]
+        own = self._by_pin.get(pin, [])
         tops = [node for node in self._with_ancestors(own) if self._is_direct(node)]
         uses = {node.development for node in own}
         if None in uses:
@@ -129,6 +141,13 @@ class Dependencies:
                     seen.add(id(needer))
                     found.append(needer)
         return found
+
+    @cached_property
+    def _by_pin(self) -> dict[Pin | None, list[_Node]]:
+        by_pin = defaultdict(list)
+        for node in self._nodes:
+            by_pin[node.pin].append(node)
+        return by_pin
 
     @cached_property
     def _needers(self) -> dict[str, list[_Node]]:

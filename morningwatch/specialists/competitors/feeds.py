@@ -12,14 +12,17 @@ import msgspec
 
 from morningwatch.findings.record import digest
 from morningwatch.home import clock
-from morningwatch.specialists.competitors.markup import check_xml, parse_html
+from morningwatch.specialists.competitors.markup import check_xml, parse_html, renamed_tags
 from morningwatch.specialists.protocol import SourceError
 
 _ROOT = re.compile(r"<(?![?!])(?:[\w.-]+:)?([\w-]+)")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _TRACKING = re.compile(r"(?<=[?&])(utm_\w+|ref|source|fbclid|gclid|mc_\w+)=[^&#]*&?")
 _ENTITY = re.compile(rb"""<!ENTITY[^"'>]{0,200}("[^"]*|'[^']*)""")
+# These are not read, and feedparser compares each with every one before it.
+_LABELS = re.compile(rb"(?:[\w.-]+:)?(?:category|keywords|subject|tags)", re.IGNORECASE)
 _LARGEST_EXPANSION = 20_000_000
+_MOST_ENTRIES = 20_000
 _MOST_KEYS = 50_000
 _TEXT_IN_KEY = 200
 
@@ -82,11 +85,12 @@ def _xml_feed(content: bytes, content_type: str, url: str) -> Feed:
 
     # As a stream: given bytes, feedparser first tries them as a file's name.
     parsed = feedparser.parse(
-        io.BytesIO(content),
+        io.BytesIO(renamed_tags(content, _LABELS)),
         response_headers={"content-type": content_type if "charset" in content_type else "application/xml"},
         sanitize_html=False,
         resolve_relative_uris=False,
     )
+    _check_length(len(parsed.entries))
     entries = []
     for row in parsed.entries:
         moment = row.get("published_parsed") or dict.get(row, "updated_parsed")
@@ -114,6 +118,7 @@ def _json_feed(content: bytes, url: str) -> Feed:
         items = msgspec.convert(feed.get("items"), list[dict[str, Any]])
     except (msgspec.DecodeError, RecursionError):
         raise SourceError("It sent JSON that is cut off, or is no JSON Feed. Check the address.") from None
+    _check_length(len(items))
     entries = []
     for item in items:
         said = {key: str(value) for key, value in item.items() if isinstance(value, str | int | float)}
@@ -124,6 +129,11 @@ def _json_feed(content: bytes, url: str) -> Feed:
         link = _absolute(url, said.get("url") or said.get("external_url", ""))
         entries.append(Entry(said.get("id", ""), link, said.get("title", ""), text, published))
     return Feed("json", str(feed.get("title") or ""), entries)
+
+
+def _check_length(entries: int) -> None:
+    if entries > _MOST_ENTRIES:
+        raise SourceError(f"It has more than the limit of {_MOST_ENTRIES:,} entries. Watch a shorter feed.")
 
 
 def _absolute(base: str, link: str) -> str:

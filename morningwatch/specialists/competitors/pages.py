@@ -91,8 +91,13 @@ def _key(text: str) -> str:
 
 
 def _text_key(line: Line) -> str:
+    return _unspaced(_key(line.text))
+
+
+@lru_cache(maxsize=50_000)
+def _unspaced(key: str) -> str:
     # Tags inside a word or a price leave spaces in one version and none in the other.
-    return re.sub(r"(?<!\d) | (?!\d)", "", _key(line.text))
+    return re.sub(r"(?<!\d) | (?!\d)", "", key)
 
 
 def _place(line: Line) -> tuple[str, str]:

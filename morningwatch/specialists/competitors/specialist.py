@@ -66,16 +66,16 @@ def _look(watch: Watch, url: str, reply: Reply, sight: Sight) -> list[Finding]:
         return []
     if sight.feed.keys and not feed.entries:
         raise SourceError("The feed is empty, though it had entries. If this lasts, check the address.")
-    publisher = one_line(feed.title, 60) or _name(url)
+    publisher, subject = one_line(feed.title, 60) or _name(url), _subject(url)
     return [
         watch.finding(
             "feed.entry",
-            f"{_subject(url)} {key}",
+            f"{subject} {key}",
             None,
             f"{publisher}: {entry.title or shorten(entry.text, 120) or 'a new entry'}",
             body=shorten(entry.text, _ENTRY_TEXT),
-            url=web_url(entry.link) or _subject(url),
-            data={"feed": _subject(url), "published": entry.published},
+            url=web_url(entry.link) or subject,
+            data={"feed": subject, "published": entry.published},
         )
         for entry, key in feeds.unseen(feed, sight.feed)
     ]
@@ -99,17 +99,18 @@ def _page_changes(watch: Watch, url: str, reply: Reply, sight: Sight) -> list[Fi
     if change is None:
         return []
     sight.changes += 1
+    is_of_price = change.is_of_price
     added, removed = ([pages.shown(line) for line in side[:_MOST_LINES_TOLD]] for side in change)
     return [
         watch.finding(
             "page.changed",
             _subject(url),
             [sight.changes, added, removed],
-            f"{'Prices changed' if change.is_of_price else 'Changed'} at {_name(url)}: {change.summary()}",
-            severity="medium" if change.is_of_price else "low",
+            f"{'Prices changed' if is_of_price else 'Changed'} at {_name(url)}: {change.summary()}",
+            severity="medium" if is_of_price else "low",
             body="\n".join([*(f"+ {text}" for text in added), *(f"- {text}" for text in removed)]),
             url=_subject(url),
-            data={"added": added, "removed": removed, "price": change.is_of_price},
+            data={"added": added, "removed": removed, "price": is_of_price},
         )
     ]
 

@@ -22,10 +22,10 @@ from morningwatch.specialists.feedback.dates import read_dates
 from morningwatch.specialists.feedback.rows import Row
 from morningwatch.specialists.protocol import Watch
 
-LARGEST_FILE = 100 * 1024 * 1024
-MOST_ROWS = 200_000
+LARGEST_FILE = 50 * 1024 * 1024
+MOST_ROWS = 100_000
 # Each of these becomes an object in memory, far larger than its byte in the file.
-_MOST_MARKS = {"lines, objects and lists": (b"\n\r{[", 3_000_000), "separators": (b",;\t|", 10_000_000)}
+_MOST_MARKS = {"lines, objects and lists": (b"\n\r{[", 1_500_000), "separators": (b",;\t|", 5_000_000)}
 
 _TEXT_READERS: dict[str, Callable[[str], Iterable[Row]]] = {
     "jsonl": tables.read_json_lines,

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from email.message import EmailMessage
 from email.parser import BytesParser
-from typing import Any, cast
+from functools import lru_cache
+from itertools import count
+from typing import Any
 
 from morningwatch.findings.record import digest
 from morningwatch.home.errors import UsageError
@@ -14,6 +16,7 @@ from morningwatch.specialists.feedback.rows import Row
 from morningwatch.specialists.protocol import SourceError
 
 _LONGEST_HEADER = 4000
+_MOST_PIECES = 2000
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _RULE = re.compile(r"\s*(-{3,}|={3,}|\*{3,})\s*")
 # Headings that are parts of one report, as issue templates write them.
@@ -75,8 +78,8 @@ def _report(line: int, lines: list[str]) -> Row:
 def read_email(content: bytes) -> Iterator[Row]:
     """The subject and the text. Addresses, other headers and attachments are not kept."""
     try:
-        parser = BytesParser(policy=_Policy())
-        message = cast(EmailMessage, parser.parsebytes(content.removeprefix(b"\xef\xbb\xbf")))
+        parser = BytesParser(policy=_bounded_policy())
+        message = parser.parsebytes(content.removeprefix(b"\xef\xbb\xbf"))
         part = message.get_body(("plain", "html"))
         body = str(part.get_content()) if part else ""
         if part and part.get_content_subtype() == "html":
@@ -93,12 +96,35 @@ def read_email(content: bytes) -> Iterator[Row]:
     )
 
 
-class _Policy(email.policy.EmailPolicy):
-    def header_fetch_parse(self, name: str, value: str) -> Any:
-        # Parsing takes time with the square of the length.
-        if len(value) > _LONGEST_HEADER:
-            raise ValueError(f"its {name} header is over the limit of {_LONGEST_HEADER:,} characters")
-        return super().header_fetch_parse(name, value)
+def _bounded_policy() -> "email.policy.EmailPolicy[Any]":
+    """For one message. The library goes through a part's headers again for each part inside it."""
+    pieces = count(1)
+
+    def count_piece() -> None:
+        if next(pieces) > _MOST_PIECES:
+            raise ValueError(f"it is over the limit of {_MOST_PIECES:,} parts and headers")
+
+    def new_part(policy: Any) -> EmailMessage:
+        count_piece()
+        return EmailMessage(policy)
+
+    class Policy(email.policy.EmailPolicy):
+        def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
+            count_piece()
+            return super().header_source_parse(sourcelines)
+
+        def header_fetch_parse(self, name: str, value: str) -> Any:
+            return _parsed_header(name, value)
+
+    return Policy(message_factory=new_part)
+
+
+@lru_cache(maxsize=16)
+def _parsed_header(name: str, value: str) -> Any:
+    # Parsing takes time with the square of the length.
+    if len(value) > _LONGEST_HEADER:
+        raise ValueError(f"its {name} header is over the limit of {_LONGEST_HEADER:,} characters")
+    return email.policy.default.header_fetch_parse(name, value)
 
 
 def _visible_text(html: str) -> str:

@@ -5,6 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
+from morningwatch.home.errors import UsageError
+
+_LONGEST_REPORT = 1_000_000
+
 # In order of preference, where a file has more than one.
 _COLUMN_NAMES = {
     "title": "title, subject, summary, headline, ticket subject, ticket name, issue title, review title",
@@ -50,6 +54,11 @@ class Row:
     """Any text that holds the reporter's address. Only a hash of the address is kept."""
 
     def __post_init__(self) -> None:
+        if len(self.title) + len(self.body) > _LONGEST_REPORT:
+            raise UsageError(
+                f"the report on line {self.line} is over the limit of {_LONGEST_REPORT:,} characters. "
+                "Shorten it."
+            )
         # So that a file which was saved again, by a spreadsheet or on a Mac, holds the same reports.
         self.title, self.body = (
             normalize("NFC", text).replace("\xa0", " ") for text in (self.title, self.body)

@@ -1,7 +1,6 @@
 """Reports from CSV and JSON Lines."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _START_OF_A_VALUE = re.compile(r"[^\s,]")
 
 
@@ -119,6 +119,6 @@ def find_header(text: str) -> Header | None:
 
 def _reader(text: str, separator: str, *, strict: bool = False) -> "Reader":
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    return csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+    # StringIO would copy the text, at four bytes a character.
+    lines = (line[0] for line in _LINE.finditer(text))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

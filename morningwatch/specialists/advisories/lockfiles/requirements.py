@@ -11,9 +11,11 @@ from morningwatch.specialists.advisories.packages import Dependencies, Pin, Unch
 from morningwatch.specialists.advisories.trees import Unreadable
 
 _MOST_FILES = 100
+_MOST_LINES = 200_000
 _LONGEST_LINE = 2_000
 _TOO_LONG = f"past the limit of {_LONGEST_LINE:,} characters"
 _MOST_BAD_LINES = 3
+_LINE_ENDS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _INCLUDE = re.compile(r"(-r|-c|--requirement|--constraint)[ \t=]*(.+)")
 _OPTION = re.compile(r"-[if]|--[a-z]")
 _ADDRESS = re.compile(r"[\w+]+://|(git|hg|svn|bzr)\+")
@@ -53,19 +55,21 @@ def read(file: Lockfile) -> Dependencies:
     # With no notes at all, a list written by hand cannot be told from `pip freeze`.
     has_notes = bool(needs)
     pinned, constrained = _pins_by_name(reading.entries), _pins_by_name(reading.constraints)
+    markers = defaultdict(set)
+    for name in {entry.name for entry in reading.entries}:
+        for pin in pinned[name] + constrained[name]:
+            markers[name].add(pin.marker)
+            if pin.version and pin.path != file.path:
+                found.held_in[Pin("PyPI", name, pin.version)].add(pin.path)
     for entry in reading.entries:
-        pins = pinned[entry.name] + constrained[entry.name]
         versions: list[str | None] = [entry.version] if entry.version else []
         if not versions and not pinned[entry.name]:
-            versions = [pin.version for pin in pins]
+            versions = [pin.version for pin in constrained[entry.name]]
         for version in versions:
             found.add(entry.name, version, needs=needs[entry.name], development=entry.development)
         # A pin under another marker leaves this line's own environment open.
-        if not entry.version and not any(pin.marker in ("", entry.marker) for pin in pins):
+        if not entry.version and markers[entry.name].isdisjoint(("", entry.marker)):
             found.add(entry.name, None, needs=needs[entry.name], development=entry.development)
-        for pin in pins:
-            if pin.version and pin.path != file.path:
-                found.held_in[Pin("PyPI", pin.name, pin.version)].add(pin.path)
         if has_notes and "" in (entry.via or [""]):
             found.declare([entry.name], development=entry.development)
     return found
@@ -91,13 +95,14 @@ class _Reading:
         self.entries: list[_Entry] = []
         self.constraints: list[_Entry] = []
         self._seen = {(file.path, False)}
+        self._lines = 0
         self._take(file, self.entries, "")
 
     def _take(self, file: Lockfile, entries: list[_Entry], place: str) -> None:
         development = is_for_development(file.path)
         bad_lines = []
         last: _Entry | None = None
-        for number, line, comment in _logical_lines(file.text()):
+        for number, line, comment in _logical_lines(self._lines_of(file)):
             if include := _INCLUDE.fullmatch(line):
                 self._include(file, include, entries, f"{place}line {number}")
             elif line:
@@ -117,6 +122,14 @@ class _Reading:
             "Write it like `name==1.2.3`, or start it with #."
             for number, is_long in bad_lines[:_MOST_BAD_LINES]
         ]
+
+    def _lines_of(self, file: Lockfile) -> list[str]:
+        text = file.text()
+        # Counted before they are made, since each takes far more memory than its bytes.
+        self._lines += sum(map(text.count, _LINE_ENDS))
+        if self._lines > _MOST_LINES:
+            raise Unreadable(f"the limit is {_MOST_LINES:,} lines, with included files. Split the project.")
+        return text.splitlines()
 
     def _include(self, file: Lockfile, include: re.Match[str], entries: list[_Entry], place: str) -> None:
         target = include[2].strip("\"'").replace("\\", "/")
@@ -174,10 +187,10 @@ class _Reading:
         return _Entry(normal_name("PyPI", requirement.name), version, development)
 
 
-def _logical_lines(text: str) -> Iterator[tuple[int, str, str]]:
+def _logical_lines(lines: list[str]) -> Iterator[tuple[int, str, str]]:
     """The number, content and comment of each line, with continued lines joined."""
     pieces: list[str] = []
-    for number, physical in enumerate([*text.splitlines(), ""], 1):
+    for number, physical in enumerate([*lines, ""], 1):
         content, *comment = re.split(r"(?:^|\s)#", physical, maxsplit=1)
         is_continued = content.rstrip().endswith("\\")
         pieces.append(content.rstrip()[:-1] if is_continued else content)
