@@ -34,6 +34,7 @@ def test_a_name_is_found_wherever_a_plain_search_finds_it():
         plain = re.compile(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", re.IGNORECASE)
         for _ in range(5):
             copy = "".join(chance.choice(CASES)(letter) for letter in name)
+            copy = re.sub("(?i)i", chance.choice("iI\u0130\u0131"), copy)
             text = chance.choice(LETTERS + SIGNS + "\n") + copy + chance.choice(LETTERS + SIGNS)
             assert scrubber.value([text]) == [plain.sub("[forgotten]", text)]
             if plain.search(text):

@@ -2,6 +2,7 @@ import json
 import re
 import stat
 import subprocess
+import sys
 import threading
 import zipfile
 from email.message import EmailMessage
@@ -260,6 +261,17 @@ def test_forget_tells_of_an_inbox_file_that_is_named_after_them(mw):
     mw.write("inbox/shop/quillon_sample.txt", THEIRS[1])
     mw("watch")
     assert "quillon_sample.txt is named after them" in mw("forget", "Quillon Sample", "--yes").stdout
+
+
+def test_forget_waits_for_a_build_under_way(mw):
+    mw.add_reports({"title": THEIRS[0], "body": THEIRS[1]})
+    command = [sys.executable, "-c", "from morningwatch.cli import main; main()", "--home", mw.home]
+    with Home(mw.home).lock("yard"):
+        forgetting = subprocess.Popen([*command, "forget", "Quillon", "--yes"], stderr=subprocess.PIPE)
+        assert b"Waiting for the builds" in forgetting.stderr.readline()
+        mw.write("yard/worktrees/u-1/work/a.py", THEIRS[1])
+    forgetting.communicate()
+    assert (forgetting.returncode, holding_their_words(mw)) == (0, [])
 
 
 def test_forget_takes_no_bystander(mw):
