@@ -281,6 +281,33 @@ def test_forget_takes_no_bystander(mw):
     assert [finding["title"] for finding in mw.json("findings")] == ["A call"] * 2
 
 
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_forget_leaves_the_same_words_where_someone_else_wrote_them(mw, kind):
+    title, opening = "The café page crashes on opening", "It happens when I click the button"
+    rows = [
+        {"id": "1", "title": title, "date": "2027-01-01", "body": f"{opening} in my Zanzibar office."},
+        {"id": "2", "title": title, "date": "2027-01-01", "body": f"{opening} on a slow train home."},
+        {"id": "3", "title": "Printing is very slow", "date": "2027-01-01", "body": f"{opening} twice."},
+    ]
+    lines = [json.dumps(row) if kind == "jsonl" else ",".join(row.values()) for row in rows]
+    inbox = mw.write(f"inbox/shop/rows.{kind}", "\n".join(["id,title,date,body"] * (kind == "csv") + lines))
+    mw("run")
+    mw("units", "split", next(unit["id"] for unit in mw.json("units") if len(unit["evidence"]) == 2))
+    mw("brief")
+    theirs, *others = mw.json("findings")
+    mw("forget", theirs["id"], "--yes")
+    *_, erased, second, third = inbox.read_text().splitlines()
+    assert [second, third] == lines[1:]
+    assert not any(word in erased for word in ("crashes", "button", "Zanzibar"))
+    (stored,) = mw.home.glob("briefings/*.json")
+    shown = {
+        item["evidence"][0]["finding"]: item["title"] for item in json.loads(stored.read_text())["decisions"]
+    }
+    assert shown == {theirs["id"]: "[forgotten]"} | {other["id"]: other["title"] for other in others}
+    mw("watch")
+    assert mw.json("findings")[1:] == others
+
+
 def test_replay_refuses_an_unknown_model_on_a_quiet_day(mw):
     mw("brief")
     assert "names no provider" in mw("replay", "today", "--model", "mistyped:model", status=2).stderr

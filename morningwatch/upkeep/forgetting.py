@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import msgspec
 
 from morningwatch.audit.trail import Trail
 from morningwatch.findings import forgotten
-from morningwatch.findings.record import Finding, decode_finding
+from morningwatch.findings.record import decode_finding
 from morningwatch.findings.store import Findings, SubjectKey
 from morningwatch.home.drafts import clear_abandoned
 from morningwatch.home.errors import UsageError, warn
@@ -23,7 +24,7 @@ from morningwatch.master import shelf
 from morningwatch.master.briefing import Briefing
 from morningwatch.specialists.feedback import letters
 from morningwatch.upkeep import discarding
-from morningwatch.upkeep.people import Person
+from morningwatch.upkeep.people import Bystanders, Person
 from morningwatch.upkeep.scrubber import Scrubber
 from morningwatch.upkeep.skimming import skim_finding
 from morningwatch.yard.worktree import remove
@@ -74,11 +75,6 @@ def _idle_yard(home: Home) -> Iterator[None]:
         yield
 
 
-def _own_title(found: Finding) -> str:
-    """Without the words that we put before it, such as "Pull request #2 merged: "."""
-    return found.title.partition(": ")[2] if found.kind.startswith(("pull.", "issue.closed")) else found.title
-
-
 class _Eraser:
     def __init__(self, home: Home, person: Person) -> None:
         self._home = home
@@ -88,11 +84,9 @@ class _Eraser:
         self.left: list[str] = []
         self._keys = {SubjectKey.of(found) for found in person.findings}
         self._origins = {(key.source, key.product) for key in self._keys}
-        # Another program's subject may be the report's own title.
-        renamed = {found.subject: forgotten.blanked(found).subject for found in person.findings}
-        texts = [text for found in person.findings for text in (_own_title(found), found.body)]
-        self._scrubber = Scrubber(person.names, texts, renamed)
-        self._names = Scrubber(person.names, [], renamed)
+        self._scrubber = Scrubber(person.names, person.texts, person.renamed)
+        self._names = Scrubber(person.names, [], person.renamed)
+        self._bystanders = Bystanders(home, person, self._scrubber)
         self._units: set[str] = set()
         self._calls: set[str] = set()
         self._messages: set[str] = set()
@@ -110,9 +104,9 @@ class _Eraser:
                 self._erase_unit(ledger.path_of(unit_id), self._scrubber_for(unit_id))
         self._rewrite("decisions", self._decision)
         self._rewrite("verdicts", self._verdict)
-        self._rewrite("mutes", self._scrubber.value)
+        self._rewrite("mutes", self._scrubbed)
         with home.lock("notify"):
-            self._rewrite("notices", self._scrubber.value)
+            self._rewrite("notices", self._scrubbed)
         self._erase_exports()
         for path in sorted(home.root.glob("audit/*.ndjson")):
             self._rewrite(f"audit/{path.stem}", self._audit_record, skip=_WORDLESS_EVENT.search)
@@ -128,6 +122,21 @@ class _Eraser:
     def _scrubber_for(self, unit_id: object) -> Scrubber:
         """In someone else's unit, the same four words are someone else's."""
         return self._scrubber if unit_id in self._units else self._names
+
+    def _scrubbed(self, record: Any) -> Any:
+        """A record that names no finding or unit of theirs may hold the same words as someone else's."""
+        if (scrubbed := self._scrubber.value(record)) == record:
+            return record
+        written = msgspec.json.encode(record).decode()
+        is_theirs = any(name in written for name in self.ids | self._units)
+        return record if not is_theirs and self._bystanders.may_own(record) else scrubbed
+
+    def _item_by_item(self, part: Any, key: str = "") -> Any:
+        if isinstance(part, list):
+            return [self._item_by_item(item, key) for item in part]
+        if isinstance(part, dict) and "evidence" not in part:
+            return {name: self._item_by_item(value, name) for name, value in part.items()}
+        return self._scrubbed({key: part})[key]
 
     def _erase_builds(self, ledger: Ledger) -> None:
         self.builds = discarding.builds_to_discard(ledger, self._units, self._names)
@@ -174,12 +183,12 @@ class _Eraser:
             self._messages.update(record.get("prompt", [])[1:])
         if record.get("event") == "model.reply" and record.get("call") in self._calls:
             return record | {"response": forgotten.FORGOTTEN}
-        return self._without_output(self._scrubber.value(record))
+        return self._without_output(self._scrubbed(record))
 
     def _message(self, stored: Json) -> Json:
         if stored.get("hash") in self._messages:
             return stored | {"message": {"role": "erased", "content": forgotten.FORGOTTEN}}
-        return dict(self._scrubber.value(stored))
+        return dict(self._scrubbed(stored))
 
     def _erase_briefings(self) -> None:
         """A page is drawn again from its data. One that has none, or whose data is damaged, is edited."""
@@ -188,7 +197,7 @@ class _Eraser:
             if briefing := shelf.read(home, day):
                 drawn.add(str(day))
                 before = msgspec.json.decode(msgspec.json.encode(briefing))
-                after = self._scrubber.value(before)
+                after = self._item_by_item(before)
                 for items in (after["decisions"], after["yard"]["waiting"]):
                     items[:] = map(self._without_output, items)
                 if after != before:
@@ -207,7 +216,7 @@ class _Eraser:
                 except (ValueError, RecursionError, msgspec.DecodeError):
                     self._scrub_file(path, self._scrubber, forgotten.FORGOTTEN)
                 else:
-                    self._replace(path, msgspec.json.encode(self._scrubber.value(cursor)))
+                    self._replace(path, msgspec.json.encode(self._scrubbed(cursor)))
         self._scrub_file(home.state / "schedule.log", self._scrubber, forgotten.FORGOTTEN)
 
     def _erase_derived(self) -> None:
@@ -242,7 +251,7 @@ class _Eraser:
                 path.unlink()
                 self.changed.append(path.relative_to(root).as_posix())
             else:
-                self._scrub_file(path, self._scrubber, _INBOX_MARK)
+                self._scrub_file(path, self._scrubber, _INBOX_MARK, self._bystanders.own_line)
                 if self._names.is_named_in(f"{path.name} {re.sub('[-_.]', ' ', path.name)}"):
                     self.left.append(f"{path} is named after them. Delete it: its reports are imported.")
 
@@ -254,13 +263,19 @@ class _Eraser:
             )
         return False
 
-    def _scrub_file(self, path: Path, scrubber: Scrubber, mark: str) -> None:
-        if path.is_file():
-            text = path.read_bytes().decode(errors="surrogateescape")
-            scrub = (
-                scrubber.json_text if text.lstrip("\ufeff \r\n\t").startswith(("{", "[")) else scrubber.text
+    def _scrub_file(
+        self, path: Path, scrubber: Scrubber, mark: str, is_spared: Callable[[str], bool] = lambda line: False
+    ) -> None:
+        if not path.is_file():
+            return
+        text = path.read_bytes().decode(errors="surrogateescape")
+        scrub = scrubber.json_text if text.lstrip("\ufeff \r\n\t").startswith(("{", "[")) else scrubber.text
+        if scrub(text, mark) != text:
+            parts = groupby(text.splitlines(keepends=True), is_spared)
+            text = "".join(
+                "".join(lines) if spared else scrub("".join(lines), mark) for spared, lines in parts
             )
-            self._replace(path, scrub(text, mark).encode(errors="surrogateescape"))
+            self._replace(path, text.encode(errors="surrogateescape"))
 
     def _finding_line(self, line: bytes) -> bytes:
         try:

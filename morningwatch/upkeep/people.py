@@ -1,4 +1,4 @@
-"""Works out whose reports `forget` is to erase."""
+"""Works out whose reports `forget` is to erase, and whose it must spare."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -20,6 +20,34 @@ class Person(NamedTuple):
     names: list[str]
     findings: list[Finding]
     """Every finding and history row of each subject that is theirs."""
+
+    @property
+    def texts(self) -> list[str]:
+        return [text for found in self.findings for text in (_own_title(found), found.body)]
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """What becomes of each subject. Another program's may be the report's own title."""
+        return {found.subject: forgotten.blanked(found).subject for found in self.findings}
+
+
+class Bystanders:
+    """Other people, whose reports happen to have some of the same words in a row."""
+
+    def __init__(self, home: Home, person: Person, their_words: Scrubber) -> None:
+        theirs = set(map(SubjectKey.of, person.findings))
+        reports = (*Findings(home).reports(), *read_history(home))
+        others = {report.words for report in reports if SubjectKey.of(report) not in theirs}
+        texts = [text for words in others if any(map(their_words.is_echoed_in, words)) for text in words]
+        self._theirs_alone = Scrubber(person.names, person.texts, person.renamed, sparing=texts)
+        self._others_alone = Scrubber([], texts, {}, sparing=person.texts)
+
+    def may_own(self, record: object) -> bool:
+        return bool(self._theirs_alone.value(record) == record)
+
+    def own_line(self, line: str) -> bool:
+        """Of a file in the inbox, where nothing but its words says whose a row is."""
+        return self._others_alone.json_text(line, "") != line == self._theirs_alone.json_text(line, "")
 
 
 def find_person(home: Home, who: str) -> Person:
@@ -53,3 +81,8 @@ def find_person(home: Home, who: str) -> Person:
     again = everything(lambda line: ((found := skim_finding(line)).source, found.product) in origins)
     theirs = [found for found in again if SubjectKey.of(found) in subjects and found.kind != forgotten.KIND]
     return Person([] if any(found.id == who for found in theirs) else [who], theirs)
+
+
+def _own_title(found: Finding) -> str:
+    """Without the words that we put before it, such as "Pull request #2 merged: "."""
+    return found.title.partition(": ")[2] if found.kind.startswith(("pull.", "issue.closed")) else found.title
