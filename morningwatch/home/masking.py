@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 KEY_MASK = "[masked]"
 EMAIL_MASK = "[email]"
@@ -51,22 +51,34 @@ _INTRODUCTION_HINTS = ("bearer ", "passw", "secret", "token", "key", "@")
 
 _ESCAPED_IN_JSON = re.compile(r'["\\\x00-\x1f]')
 
-_own_secrets: tuple[str, ...] = ()
+
+class _Secrets(NamedTuple):
+    values: tuple[str, ...] = ()
+    starts: frozenset[str] = frozenset()
+    """A hundred products' keys begin alike, so a look for these rules them all out."""
+    has_escapes: bool = False
+
+
+_own_secrets = _Secrets()
 
 
 def remember_secret(value: str) -> None:
     """Has this process mask the value from now on, whatever its shape."""
     global _own_secrets
-    if len(value) >= _SHORTEST_SECRET:
-        _own_secrets = tuple(sorted({*_own_secrets, value}, key=len, reverse=True))
+    if len(value) >= _SHORTEST_SECRET and value not in _own_secrets.values:
+        _own_secrets = _Secrets(
+            tuple(sorted((*_own_secrets.values, value), key=len, reverse=True)),
+            _own_secrets.starts | {value[:_SHORTEST_SECRET]},
+            _own_secrets.has_escapes or _ESCAPED_IN_JSON.search(value) is not None,
+        )
 
 
 def mask_keys(text: str) -> str:
     return (_without_keys if len(text) > _SHORT else _remembered)(text, _own_secrets)
 
 
-def _without_keys(text: str, own_secrets: tuple[str, ...]) -> str:
-    for secret in own_secrets:
+def _without_keys(text: str, own_secrets: _Secrets) -> str:
+    for secret in own_secrets.values if any(map(text.__contains__, own_secrets.starts)) else ():
         text = text.replace(secret, KEY_MASK)
     if any(map(text.__contains__, _KEY_HINTS)):
         text = _KEY_SHAPES.sub(KEY_MASK, text)
@@ -92,8 +104,9 @@ def is_plainly_clean(encoded: bytes) -> bool:
         "\\u" in text
         or "\\/" in text
         or any(map(text.lower().__contains__, _INTRODUCTION_HINTS))
-        or any(map(text.__contains__, _KEY_HINTS + _own_secrets))
-        or _ESCAPED_IN_JSON.search("".join(_own_secrets))
+        or any(map(text.__contains__, _KEY_HINTS))
+        or any(map(text.__contains__, _own_secrets.starts))
+        or _own_secrets.has_escapes
     )
 
 
