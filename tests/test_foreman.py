@@ -1,4 +1,5 @@
 import json
+import shutil
 import threading
 from contextlib import contextmanager
 
@@ -420,3 +421,15 @@ def test_a_run_that_found_the_yard_idle_still_sees_the_next_approval(mw, yard):
     yard.add()
     mw("run")
     assert yard.states() == ["ready"]
+
+
+@pytest.mark.parametrize("letter", ["A", "B"])
+def test_a_blocked_unit_starts_afresh_once_the_yards_clone_is_deleted(mw, yard, letter):
+    yard.configure(review='print(\'{"approve": false, "concerns": ["Too terse"]}\')')
+    unit_id = yard.add()
+    assert yard.build()["state"] == "blocked"
+    shutil.rmtree(mw.home / "yard")
+    yard.configure()
+    mw("resolve", unit_id, letter)
+    mw("promote", unit_id)
+    assert yard.build()["state"] == "ready"

@@ -69,10 +69,9 @@ def _is_going_round(shop: Workshop, attempt: Attempt) -> bool:
 
 def _carry_over(shop: Workshop) -> bool:
     """Puts the work of an earlier build on the present base."""
-    earlier = shop.order.earlier
+    earlier, shop.record.commit = shop.order.earlier, None
     if not (earlier and earlier.commit and shop.clone.has(earlier.commit)):
         return False
-    shop.record.commit = None
     _lay_out(shop, None)
     if not shop.worktree.apply(shop.clone.patch(earlier.commit)):
         raise Fault("conflict", "The earlier change conflicts with the default branch, so it starts afresh.")
