@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench-year bench-hundred bench-cost bench-commands docs demo test lint test-install test-kills test-fuzz test-promises test-browser test-backlog bench-pages test-gitea test-llama test-engines bench-yard test-specs bench bench-polling bench-triage bench-lookups bench-advisories
+.PHONY: bench-year bench-hundred bench-cost bench-commands bench-limits docs demo test lint test-install test-kills test-fuzz test-promises test-browser test-backlog bench-pages test-gitea test-llama test-engines bench-yard test-specs bench bench-polling bench-triage bench-lookups bench-advisories
 
 demo: .venv/has-product
 	$(BIN)/morningwatch demo
@@ -90,7 +90,7 @@ test-specs: .venv/has-test .tools/mocks
 bench-yard: .venv/has-test
 	$(BIN)/python -m pytest -q -s benchmarks/yard.py -p tests.conftest
 
-bench: bench-year bench-hundred bench-cost bench-commands bench-pages bench-yard bench-lookups bench-triage bench-advisories bench-polling
+bench: bench-year bench-hundred bench-cost bench-commands bench-limits bench-pages bench-yard bench-lookups bench-triage bench-advisories bench-polling
 
 # Leaves the year's home in .tools/year, where bench-commands finds it.
 bench-year: .venv/has-product
@@ -107,6 +107,9 @@ bench-commands: .venv/has-product
 # MORNINGWATCH_CORPUS holds services/.
 bench-cost: .venv/has-product
 	$(BIN)/python -m benchmarks.cost $(MORNINGWATCH_CORPUS)
+
+bench-limits: .venv/has-test
+	$(BIN)/python -m benchmarks.limits
 
 bench-polling: .venv/has-product
 	$(BIN)/python benchmarks/polling.py
