@@ -44,8 +44,9 @@ def fill(size, item, around="%s", most=None):
     items, left = [], size - len(around) - 200
     for number in count():
         if number == most or (left := left - len(text := item(number))) < 0:
-            return around.replace("%s", "".join(items))
+            break
         items.append(text)
+    return around.replace("%s", "".join(items))
 
 
 def repeat(times, item):
