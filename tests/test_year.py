@@ -131,6 +131,23 @@ def test_lesser_work_never_takes_every_seat_from_grave_news(mw):
     assert [item["severity"] for item in mw.json("brief")["decisions"]] == ["medium"] * 4 + ["high"]
 
 
+def test_grave_news_gets_its_seat_past_a_full_queue_and_in_turn(mw, monkeypatch):
+    def fifth():
+        return mw.json("brief")["decisions"][4]
+
+    monkeypatch.setattr("morningwatch.intake.proposals.MOST_WAITING", 5)
+    mw.configure("[products.shop]\n[products.blog]\nweight = 0.1\n")
+    with at("2027-01-02 07:00"):
+        mw.add_reports(*({"title": title} for title in [*FAULTS, "Coupons show the wrong date"]))
+        mw.append(*({"title": f"{n} is full", "severity": "high", "product": "blog"} for n in "ABC"))
+        first = fifth()
+        mw("promote", first["unit"])
+    with at("2027-01-03 07:00"):
+        assert [first["title"], fifth()["title"]] == ["A is full", "B is full"]
+    with at("2027-01-10 07:00"):
+        assert fifth()["severity"] == "medium"
+
+
 def test_a_rejected_incident_of_lesser_parts_stays_rejected(mw):
     with at("2027-01-02 07:00"):
         mw.append(MERGE, DEPLOY, ERROR | {"severity": "medium"}, *REPORTS)

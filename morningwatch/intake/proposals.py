@@ -19,6 +19,7 @@ from morningwatch.intake.units.ledger import MASTER, Ledger, Unit
 
 MOST_WAITING = 200
 """Problems that rank below this many undecided ones are counted, and get a unit when they rise."""
+NEWS_FOR_DAYS = 7
 _EVIDENCE_IN_FILE = 30
 _DAYS_TO_MEND_AN_EMERGENCY = 7
 _WORSE = "it has become more serious"
@@ -27,16 +28,19 @@ _LAPSED = "It lapsed, with no news for a month and a full queue ahead of it."
 
 
 def update_proposals(ledger: Ledger, problems: Sequence[Problem], trail: Trail) -> None:
-    waiting = 0
+    waiting = grave_waiting = 0
     for problem in problems:
         history = ledger.histories.get(problem.unit_id)
+        # The briefing keeps a seat for grave news however it ranks, and only a unit can take that.
+        is_grave = _is_grave_news(problem)
         if problem.has_lapsed:
             if history and _is_undecided(ledger, problem.unit_id):
                 _withdraw(ledger, problem.unit_id, _LAPSED, trail)
-        elif history or waiting < MOST_WAITING:
+        elif history or waiting < MOST_WAITING or (is_grave and grave_waiting < MOST_WAITING // 4):
             _update(ledger, problem, trail, MASTER)
             standing = ledger.histories[problem.unit_id].in_force
-            waiting += standing is not None and standing.action == "propose"
+            if standing and standing.action == "propose":
+                waiting, grave_waiting = waiting + 1, grave_waiting + is_grave
     still_open = {problem.unit_id for problem in problems}
     for unit_id, history in list(ledger.histories.items()):
         if unit_id in still_open or not history.is_drafted:
@@ -45,6 +49,12 @@ def update_proposals(ledger: Ledger, problems: Sequence[Problem], trail: Trail) 
             _withdraw(ledger, unit_id, "Its cause has gone.", trail)
         elif _is_left_to_the_operator(ledger, unit_id, LAPSES_AFTER_DAYS):
             _withdraw(ledger, unit_id, "Its cause has gone, and it was not built within a month.", trail)
+
+
+def _is_grave_news(problem: Problem) -> bool:
+    return level(problem.severity) >= level("high") and any(
+        cause.thread.recent or cause.finding.at > clock.ago(days=NEWS_FOR_DAYS) for cause in problem.causes
+    )
 
 
 def _is_left_to_the_operator(ledger: Ledger, unit_id: str, for_days: int) -> bool:

@@ -14,6 +14,7 @@ from morningwatch.home.text import counted, one_line
 from morningwatch.intake.drafts import Cause
 from morningwatch.intake.mutes import hiding, standing_mutes
 from morningwatch.intake.problems import Problem, rank
+from morningwatch.intake.proposals import NEWS_FOR_DAYS
 from morningwatch.intake.units.decisions import LIVE, UNDER_APPROVAL, History
 from morningwatch.intake.units.ledger import Ledger, Unit
 from morningwatch.master.advisories import advisories_of, overtaking, told_once
@@ -109,12 +110,12 @@ def arrange(
 
 def _with_a_seat_for_grave_news(ranked: list[Item]) -> list[Item]:
     """A long queue of lesser work must not hide it. One seat only, or a first scan would fill the page."""
-    last = _MOST_DECISIONS - 1
-    for place, item in enumerate(ranked[last:], last):
-        if level(item.severity) >= level("high") and item.change != "still open":
-            if level(ranked[last].severity) < level("high"):
-                ranked.insert(last, ranked.pop(place))
-            break
+    last, lately = _MOST_DECISIONS - 1, clock.ago(days=NEWS_FOR_DAYS)
+    grave = [place for place in range(last, len(ranked)) if level(ranked[place].severity) >= level("high")]
+    new = [place for place in grave if ranked[place].change != "still open"]
+    # What found the seat taken on its own morning has its turn on a later one.
+    if (claims := new or [place for place in grave if ranked[place].since > lately]) and last not in grave:
+        ranked.insert(last, ranked.pop(claims[0]))
     return ranked
 
 
