@@ -253,7 +253,9 @@ CASES = {
         "csv", lambda: ("title" + ",ab" * 49_900 + "\n") + ("Slow" + ",ab" * 49_900 + "\n") * 99
     ),
     "feedback: objects": feedback("json", lambda: json.dumps({"title": "Slow", "a": [{"a": 1}] * 1_499_000})),
-    "email: HTML": feedback("eml", lambda: f"{_MAIL}text/html\n\n" + repeat(199_000, lambda n: f"<p>{n}")),
+    "email: HTML": feedback(
+        "eml", lambda: f"{_MAIL}text/html\n\n" + repeat(199_000, lambda n: f"<p>{n % 99}")
+    ),
     "email: parts": feedback("eml", lambda: f"{_MAIL}multipart/mixed; boundary=b\n\n" + "--b\n\na\n" * 1990),
     "email: attachment": feedback(
         "eml",
