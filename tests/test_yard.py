@@ -353,6 +353,13 @@ def test_the_built_in_builder_needs_only_a_model(mw, yard, provider, protocol):
     assert (review.turn, "+    return round(amount + 1e-9, 2)" in review.text) == (0, True)
 
 
+def test_a_change_of_over_20_mib_in_all_is_refused(mw, yard):
+    files = [f"shop/table{n}.txt" for n in range(3)]
+    yard.configure(f"write(dict.fromkeys({files}, 'x' * 7 * 2**20))", build="rounds = 1")
+    yard.add(files=files)
+    assert "come to over 20 MiB" in yard.build()["reason"]
+
+
 def test_a_link_left_by_a_test_cannot_lead_the_builder_out(mw, yard, provider):
     provider.use(more=yard.product(build="rounds = 1"))
     target = mw.write("../precious.txt", "kept")

@@ -15,7 +15,7 @@ from morningwatch.yard.clone import Clone
 from morningwatch.yard.faults import Fault
 
 _MOST_FILES = 500
-_LARGEST_FILE = 20 * 1024 * 1024
+_LARGEST_FILE = _LARGEST_CHANGE = 20 * 1024 * 1024
 # What running tests leaves behind, in a repository that forgot to ignore it.
 _LITTER = (
     "__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".coverage",
@@ -83,6 +83,12 @@ class Worktree:
                 "scope", f"The change holds {odd}; only plain files of up to 20 MiB can be part of one."
             )
         changed = [path for path in changed if path in planned or not self._is_untouched(base, path)]
+        # Its diff is read whole, and takes many times its size in memory.
+        if (
+            sum(file.stat().st_size for file in map(self.folder.joinpath, changed) if file.is_file())
+            > _LARGEST_CHANGE
+        ):
+            raise Fault("scope", "The changed files come to over 20 MiB, which is the most for one change.")
         listing = "".join(f"{path}\0" for path in changed).encode(errors="surrogateescape")
         self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=listing)
         tree = self._git("write-tree").strip()
