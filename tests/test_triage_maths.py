@@ -117,6 +117,13 @@ def test_nearest_do_not_depend_on_block_size(monkeypatch):
     assert nearest_earlier(texts, range(len(texts))) == whole
 
 
+@pytest.mark.parametrize("scores", [1, 1000])
+def test_nearest_look_only_so_far_back(monkeypatch, scores):
+    monkeypatch.setattr(similarity, "_LOOK_BACK", 2)
+    monkeypatch.setattr(similarity, "_SCORES_PER_BLOCK", scores)
+    assert nearest_earlier(titled(*["CSV export"] * 5), [4, 1, 3]) == [[3, 2], [0], [2, 1]]
+
+
 EMPTY_EXPORT = [
     "When I download my orders as CSV the file has no rows",
     "CSV export gives an empty file",

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import starmap
+from itertools import groupby, starmap
 from struct import Struct
 from typing import Any
 from zlib import crc32
@@ -20,6 +20,8 @@ _SPELLING_SHARE = 0.3
 # Duplicates come in bursts. The decay is slow: a report 1,000 back keeps 40% of its score.
 _RECENCY_OFFSET = 10
 _RECENCY_DECAY = 0.2
+# Without an end to it, a large import would take the square of its size.
+_LOOK_BACK = 10_000
 _SCORES_PER_BLOCK = 2_000_000
 
 
@@ -32,17 +34,19 @@ def nearest_earlier(
     import numpy as np
 
     wording, spelling = map(_unit_rows, zip(*starmap(_cells, texts), strict=True))
-    wording_columns, spelling_columns = wording.T.tocsr(), spelling.T.tocsr()
-    recency = (np.arange(len(texts), 0, -1) + _RECENCY_OFFSET) ** -_RECENCY_DECAY
-    block_size = max(1, _SCORES_PER_BLOCK // len(texts))
-    nearest = []
-    for start in range(0, len(queries), block_size):
-        block = list(queries[start : start + block_size])
-        scores = (wording[block] @ wording_columns).toarray()
-        scores += _SPELLING_SHARE * (spelling[block] @ spelling_columns).toarray() * (scores > 0)
+    recency = (np.arange(_LOOK_BACK, 0, -1) + _RECENCY_OFFSET) ** -_RECENCY_DECAY
+    block_size = max(1, _SCORES_PER_BLOCK // min(len(texts), _LOOK_BACK))
+    nearest = {}
+    for _, neighbours in groupby(sorted(queries), lambda query: query // block_size):
+        block = list(neighbours)
+        start, end = max(0, block[0] - _LOOK_BACK), block[-1]
+        scores = (wording[block] @ wording[start:end].T).toarray()
+        scores += _SPELLING_SHARE * (spelling[block] @ spelling[start:end].T).toarray() * (scores > 0)
         for query, row in zip(block, scores, strict=True):
-            nearest.append(_highest(row[:query] * recency[len(texts) - query :], limit))
-    return nearest
+            first = max(0, query - _LOOK_BACK)
+            earlier = row[first - start : query - start] * recency[_LOOK_BACK - (query - first) :]
+            nearest[query] = [first + place for place in _highest(earlier, limit)]
+    return [nearest[query] for query in queries]
 
 
 @remembered("terms", tuple[bytes, bytes])
