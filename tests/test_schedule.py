@@ -173,6 +173,16 @@ def test_the_briefing_waits_while_polls_keep_finishing(mw, monkeypatch):
     assert sum((record["agent"], record["event"]) == ("master", "run.started") for record in records) == 1
 
 
+@pytest.mark.parametrize(("schedule", "zone"), [("0 9 * * *", "UTC"), ("0 7 * * *", "Atlantic/Cape_Verde")])
+def test_a_new_schedule_or_zone_counts_from_the_last_run(mw, schedule, zone):
+    with at("2027-01-02 07:30"):
+        assert ran(mw) == ["master"]
+    with at("2027-01-02 09:30"):
+        assert ran(mw) == []
+        mw.configure(f'[master]\nschedule = "{schedule}"\n[products.shop]', timezone=zone)
+        assert ran(mw) == ["master"]
+
+
 def test_overlapping_runs_do_each_job_once(mw, github):
     mw.configure(github.settings.replace("timeout = 2", 'schedule = "0 0 1 1 *"'))
     github.shop.run_ci("failure")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from functools import lru_cache
 
 from morningwatch.home.errors import UsageError
 from morningwatch.home.text import counted, one_line
@@ -59,7 +58,6 @@ def from_epoch(seconds: float) -> Stamp:
     return stamp(datetime.fromtimestamp(min(max(seconds, 0), 2**37), UTC))
 
 
-@lru_cache(maxsize=4096)  # Every stored record is checked, and neighbours share their second.
 def instant(text: str) -> datetime:
     """Reads ISO 8601, taking a time with no offset as UTC. Raises ValueError."""
     moment = datetime.fromisoformat(text.strip().upper())

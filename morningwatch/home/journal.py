@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Generic, NamedTuple, TypeVar
@@ -199,10 +200,15 @@ class Journal(Generic[T]):
         for name in ("at", "until"):
             if (moment := getattr(record, name, None)) is not None:
                 try:
-                    instant(moment)
+                    _check_time(moment)
                 except ValueError:
                     raise ValueError(f"`{name}` must be a time like 2027-01-02T07:00:00Z") from None
         return record
+
+
+@lru_cache(maxsize=4096)  # Neighbouring records mostly share their second.
+def _check_time(moment: str) -> None:
+    instant(moment)
 
 
 def _torn(number: int, line: bytes) -> BadLine:

@@ -30,6 +30,8 @@ class Health(msgspec.Struct):
     found: int = 0
     """How many findings its polls have added, in all."""
     target: str = ""
+    firings: dict[str, clock.Stamp] = {}
+    """The next, under what it follows from. Loading the scheduler would be a quarter of an idle run."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,21 @@ class Job:
 
     def save_health(self, health: Health) -> None:
         health.target = self.target
+        health.firings = {self._basis(health): clock.stamp(self.due_at(health))}
         write_state(self._health_path, health)
 
     def due_at(self, health: Health) -> datetime:
         """The first firing after the last success, so that any length of sleep costs one run."""
         if health.last_success is None or clock.was_set_back_since(health.last_success):
             return clock.now()
+        if firing := health.firings.get(self._basis(health)):
+            return clock.instant(firing)
         return Cron(self.schedule).next_after(clock.instant(health.last_success), self.home.zone)
+
+    def _basis(self, health: Health) -> str:
+        # The offset tells two zones apart where the system gives them no name.
+        offset = clock.now().astimezone(self.home.zone).utcoffset()
+        return f"{self.schedule} {health.last_success} {self.home.zone} {offset}"
 
     def is_due(self) -> bool:
         health = self.health()

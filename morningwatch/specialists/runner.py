@@ -44,6 +44,8 @@ def polling(jobs: Sequence[Job], *, only_if_due: bool) -> Iterator[list[Future[P
         }
         # Imported before any thread starts: threads that import one package together can deadlock.
         modules = {job.agent: sources_of(job.home)[job.agent].module for job in jobs}
+        if jobs:
+            Cron(jobs[0].schedule).check()  # Which loads the scheduler.
         specialists = {source: cast(Specialist, import_module(name)) for source, name in modules.items()}
         yield [pools[job.agent].submit(_poll, job, specialists[job.agent], only_if_due) for job in jobs]
 
