@@ -38,7 +38,9 @@ class RawReplies:
             service.answer = answer
 
     def _count(self, source: str, request: Request, response: Response) -> None:
-        for row in [] if response.status == 304 else _objects(response.body):
+        # The list of open issues is our own check for deleted ones, which that agent would not make.
+        is_our_check = request.path.endswith("/issues") and request.query.get("state") == "open"
+        for row in [] if response.status == 304 or is_our_check else _objects(response.body):
             text = row if isinstance(row, str) else _compact(row)
             kind = row.get("type") if source == "stripe" else None
             size = self.sizes.get(f"{source} {kind or request.path.rpartition('/')[2]}", len(text))
