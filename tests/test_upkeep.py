@@ -1,5 +1,6 @@
+import csv
+import io
 import json
-import re
 import stat
 import subprocess
 import sys
@@ -253,7 +254,7 @@ def test_forget_reaches_escaped_json_and_damaged_files(mw):
     briefing.write_bytes(briefing.read_bytes()[:-5])
     mw("forget", "Quillon", "--yes")
     theirs, other = (mw.home / "inbox/shop/desk.jsonl").read_text().splitlines()
-    assert (re.findall(r"\w+", json.loads(theirs)["body"]), other) == ([], json.dumps(rows[1]))
+    assert (theirs, other) == ("{}", json.dumps(rows[1]))
     assert holding_their_words(mw) == []
 
 
@@ -281,31 +282,85 @@ def test_forget_takes_no_bystander(mw):
     assert [finding["title"] for finding in mw.json("findings")] == ["A call"] * 2
 
 
-@pytest.mark.parametrize("kind", ["csv", "jsonl"])
-def test_forget_leaves_the_same_words_where_someone_else_wrote_them(mw, kind):
-    title, opening = "The café page crashes on opening", "It happens when I click the button"
-    rows = [
-        {"id": "1", "title": title, "date": "2027-01-01", "body": f"{opening} in my Zanzibar office."},
-        {"id": "2", "title": title, "date": "2027-01-01", "body": f"{opening} on a slow train home."},
-        {"id": "3", "title": "Printing is very slow", "date": "2027-01-01", "body": f"{opening} twice."},
+def as_csv(rows):
+    writer = csv.DictWriter(text := io.StringIO(), rows[0], delimiter=";")
+    writer.writeheader()
+    writer.writerows(rows)
+    return {"rows.csv": "\ufeffTickets\r\n" + text.getvalue()}
+
+
+def as_mail(row):
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = row["email"], row["title"]
+    mail.set_content(row["feedback"], cte="base64")
+    return bytes(mail)
+
+
+INBOXES = {
+    "csv": as_csv,
+    "lines": lambda rows: {"rows.jsonl": "".join(json.dumps(row) + "\n" for row in rows)},
+    "array": lambda rows: {"rows.json": json.dumps({"count": 3, "tickets": rows})},
+    "mail": lambda rows: {f"{row['id']}.eml": as_mail(row) for row in rows},
+    "headings": lambda rows: {
+        "rows.md": "# Notes\n\n" + "".join(f"## {row['title']}\n{row['feedback']}\n" for row in rows)
+    },
+    "rules": lambda rows: {"rows.txt": "\n---\n".join(f"{row['title']}\n{row['feedback']}" for row in rows)},
+}
+
+
+@pytest.mark.parametrize("kind", INBOXES)
+@pytest.mark.parametrize(("title", "place"), [("Feedback", 0), ("404", 1), ("The café page crashes", 2)])
+def test_forget_takes_their_whole_report_from_the_inbox_and_no_other(mw, kind, title, place):
+    ending = "\nIt happens when I click the button.\nSent from my phone"
+    theirs = f"Zebrafish orders crash. Or write to quillon@home.example.{' Marmalade' * 2500}{ending}"
+    texts = [
+        ("The café page crashes", f"A 404 error at login.{ending}"),
+        ("Printing is slow", f"Feedback.{ending}"),
     ]
-    lines = [json.dumps(row) if kind == "jsonl" else ",".join(row.values()) for row in rows]
-    inbox = mw.write(f"inbox/shop/rows.{kind}", "\n".join(["id,title,date,body"] * (kind == "csv") + lines))
+    texts.insert(place, (title, theirs))
+    rows = [
+        {"id": 404 + n, "email": f"user{n}@customer.example", "title": heading, "feedback": body}
+        for n, (heading, body) in enumerate(texts)
+    ]
+    for name, content in INBOXES[kind](rows).items():
+        mw.write(f"inbox/shop/{name}", content)
     mw("run")
-    mw("units", "split", next(unit["id"] for unit in mw.json("units") if len(unit["evidence"]) == 2))
-    mw("brief")
-    theirs, *others = mw.json("findings")
-    mw("forget", theirs["id"], "--yes")
-    *_, erased, second, third = inbox.read_text().splitlines()
-    assert [second, third] == lines[1:]
-    assert not any(word in erased for word in ("crashes", "button", "Zanzibar"))
-    (stored,) = mw.home.glob("briefings/*.json")
-    shown = {
-        item["evidence"][0]["finding"]: item["title"] for item in json.loads(stored.read_text())["decisions"]
-    }
-    assert shown == {theirs["id"]: "[forgotten]"} | {other["id"]: other["title"] for other in others}
+    others = mw.json("findings")
+    mw("forget", others.pop(place)["id"], "--yes")
     mw("watch")
-    assert mw.json("findings")[1:] == others
+    assert [finding for finding in mw.json("findings") if finding["kind"] != "forgotten"] == others
+    assert holding_their_words(mw) == []
+    assert len(list(mw.home.glob("inbox/shop/*"))) == (2 if kind == "mail" else 1)
+
+
+def test_forget_leaves_the_same_words_where_they_are_someone_elses(mw):
+    mw.add_reports(
+        {"title": "Pricing", "body": "Zebrafish seats crash. It says that the disk is nearly full."}
+    )
+    mw.append(
+        {"title": "Pricing: the disk is nearly full", "severity": "high"},
+        {"title": "Slow", "severity": "low"},
+    )
+    baseline = mw.write(
+        "state/cursors/competitors.shop.json", '{"lines":["Pricing: the disk is nearly full"]}'
+    )
+    mw("mute", mw.json("findings")[2]["id"], "--reason", "Pricing can wait")
+    mw("brief")
+    mw("forget", mw.json("findings")[0]["id"], "--yes")
+    (stored,) = mw.home.glob("briefings/*.json")
+    titles = [item["title"] for item in json.loads(stored.read_text())["decisions"]]
+    assert titles == ["Pricing: the disk is nearly full", "[forgotten]"]
+    assert (mw.json("mutes")[0]["reason"], "nearly full" in baseline.read_text()) == (
+        "Pricing can wait",
+        True,
+    )
+
+
+def test_forget_tells_of_an_inbox_file_that_it_cannot_read(mw):
+    mw.add_reports({"title": THEIRS[0], "body": THEIRS[1]})
+    mw.write("inbox/shop/rows.csv", f"a,b\n{THEIRS[0]},Quillon")
+    assert "rows.csv cannot be read as reports" in mw("forget", "Quillon", "--yes").stdout
+    assert holding_their_words(mw) == []
 
 
 def test_replay_refuses_an_unknown_model_on_a_quiet_day(mw):

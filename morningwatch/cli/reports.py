@@ -6,7 +6,7 @@ from typing import BinaryIO, get_args
 
 import click
 
-from morningwatch.audit.trail import Trail, audited_run
+from morningwatch.audit.trail import audited_run
 from morningwatch.cli.common import (
     file_name,
     json_option,
@@ -141,8 +141,10 @@ def eval_(file: BinaryIO, product: str | None, model: str | None, limit: int | N
     if product:
         home.product(product)
     names = list(home.settings.products)
-    watch = Watch(Trail(home, "feedback"), product or (names[0] if len(names) == 1 else "(none)"))
-    rows = [row for row in read_reports(watch, file, file_name(file))[0] if verdict_of_labels(row.labels)]
+    product = product or (names[0] if len(names) == 1 else "(none)")
+    rows = [
+        row for row in read_reports(home, product, file, file_name(file))[0] if verdict_of_labels(row.labels)
+    ]
     if not rows:
         raise UsageError(
             f"{file_name(file)} has no labelled row. Add a `label` column: bug, feature or question."

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import groupby
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,17 +21,16 @@ from morningwatch.intake.units.gate import operator_name
 from morningwatch.intake.units.ledger import Ledger
 from morningwatch.master import shelf
 from morningwatch.master.briefing import Briefing
-from morningwatch.specialists.feedback import letters
+from morningwatch.specialists.feedback.removing import MARK
 from morningwatch.upkeep import discarding
-from morningwatch.upkeep.people import Bystanders, Person
-from morningwatch.upkeep.scrubber import Scrubber
+from morningwatch.upkeep.inbox import without_their_reports
+from morningwatch.upkeep.people import Person
+from morningwatch.upkeep.scrubber import Scrubber, is_phrase
 from morningwatch.upkeep.skimming import skim_finding
 from morningwatch.yard.worktree import remove
 
 # All else in the cache is worked out from the reports.
 _DOWNLOADS = ("advisories", "clones")
-# In an inbox file, a mark with no letters is not read again as a report.
-_INBOX_MARK = "█"
 _WORDLESS_EVENT = re.compile(rb'"event":"(request|run\.started|saw|judged)"')
 
 Json = dict[str, Any]
@@ -75,9 +73,15 @@ def _idle_yard(home: Home) -> Iterator[None]:
         yield
 
 
+def _scrubbed_file(content: bytes, scrubber: Scrubber, mark: str) -> bytes:
+    text = content.decode(errors="surrogateescape")
+    scrub = scrubber.json_text if text.lstrip("\ufeff \r\n\t").startswith(("{", "[")) else scrubber.text
+    return scrub(text, mark).encode(errors="surrogateescape")
+
+
 class _Eraser:
     def __init__(self, home: Home, person: Person) -> None:
-        self._home = home
+        self._home, self._person = home, person
         self.ids = {found.id for found in person.findings}
         self.changed: list[str] = []
         self.builds: list[str] = []
@@ -86,7 +90,8 @@ class _Eraser:
         self._origins = {(key.source, key.product) for key in self._keys}
         self._scrubber = Scrubber(person.names, person.texts, person.renamed)
         self._names = Scrubber(person.names, [], person.renamed)
-        self._bystanders = Bystanders(home, person, self._scrubber)
+        # Where nothing says that a record is theirs, a title such as "Bug" may be anyone's word.
+        self._phrases = Scrubber(person.names, filter(is_phrase, person.texts), person.renamed)
         self._units: set[str] = set()
         self._calls: set[str] = set()
         self._messages: set[str] = set()
@@ -106,7 +111,7 @@ class _Eraser:
         self._rewrite("verdicts", self._verdict)
         self._rewrite("mutes", self._scrubbed)
         with home.lock("notify"):
-            self._rewrite("notices", self._scrubbed)
+            self._rewrite("notices", self._scrubber.value)
         self._erase_exports()
         for path in sorted(home.root.glob("audit/*.ndjson")):
             self._rewrite(f"audit/{path.stem}", self._audit_record, skip=_WORDLESS_EVENT.search)
@@ -123,20 +128,23 @@ class _Eraser:
         """In someone else's unit, the same four words are someone else's."""
         return self._scrubber if unit_id in self._units else self._names
 
-    def _scrubbed(self, record: Any) -> Any:
-        """A record that names no finding or unit of theirs may hold the same words as someone else's."""
+    def _scrubbed(self, record: Any, if_not_theirs: Scrubber | None = None) -> Any:
+        """A record is theirs if it names a finding, a subject or a unit of theirs."""
         if (scrubbed := self._scrubber.value(record)) == record:
             return record
-        written = msgspec.json.encode(record).decode()
-        is_theirs = any(name in written for name in self.ids | self._units)
-        return record if not is_theirs and self._bystanders.may_own(record) else scrubbed
+        written = msgspec.json.encode(record)
+        names = (*self.ids, *self._units, *(key.subject for key in self._keys))
+        is_theirs = any(msgspec.json.encode(name) in written for name in names)
+        return scrubbed if is_theirs else (if_not_theirs or self._phrases).value(record)
 
     def _item_by_item(self, part: Any, key: str = "") -> Any:
+        """Of a briefing, whose items each say what they rest on."""
         if isinstance(part, list):
             return [self._item_by_item(item, key) for item in part]
         if isinstance(part, dict) and "evidence" not in part:
             return {name: self._item_by_item(value, name) for name, value in part.items()}
-        return self._scrubbed({key: part})[key]
+        is_item = isinstance(part, dict) and "title" in part
+        return self._scrubbed({key: part}, self._names if is_item else None)[key]
 
     def _erase_builds(self, ledger: Ledger) -> None:
         self.builds = discarding.builds_to_discard(ledger, self._units, self._names)
@@ -188,7 +196,7 @@ class _Eraser:
     def _message(self, stored: Json) -> Json:
         if stored.get("hash") in self._messages:
             return stored | {"message": {"role": "erased", "content": forgotten.FORGOTTEN}}
-        return dict(self._scrubbed(stored))
+        return dict(self._scrubber.value(stored))
 
     def _erase_briefings(self) -> None:
         """A page is drawn again from its data. One that has none, or whose data is damaged, is edited."""
@@ -210,13 +218,15 @@ class _Eraser:
     def _erase_state(self) -> None:
         home = self._home
         for path in home.state.glob("cursors/*.json"):
+            # An edit to another source's baseline would read as a change.
+            scrubber = self._scrubber if path.stem.partition(".")[::2] in self._origins else self._names
             with home.lock(path.stem):
                 try:
                     cursor = msgspec.json.decode(path.read_bytes())
                 except (ValueError, RecursionError, msgspec.DecodeError):
                     self._scrub_file(path, self._scrubber, forgotten.FORGOTTEN)
                 else:
-                    self._replace(path, msgspec.json.encode(self._scrubbed(cursor)))
+                    self._replace(path, msgspec.json.encode(scrubber.value(cursor)))
         self._scrub_file(home.state / "schedule.log", self._scrubber, forgotten.FORGOTTEN)
 
     def _erase_derived(self) -> None:
@@ -245,37 +255,27 @@ class _Eraser:
         root = self._home.root
         for path in (root / "context.md", *root.glob("notes/*.md")):
             self._scrub_file(path, self._names, forgotten.FORGOTTEN)
-        for path in self._home.inbox.rglob("*"):
-            # A mail's text is often encoded, and the whole of it is one person's.
-            if path.suffix.lower() == ".eml" and self._is_their_mail(path):
-                path.unlink()
-                self.changed.append(path.relative_to(root).as_posix())
-            else:
-                self._scrub_file(path, self._scrubber, _INBOX_MARK, self._bystanders.own_line)
-                if self._names.is_named_in(f"{path.name} {re.sub('[-_.]', ' ', path.name)}"):
-                    self.left.append(f"{path} is named after them. Delete it: its reports are imported.")
+        for path in sorted(filter(Path.is_file, self._home.inbox.rglob("*"))):
+            self._erase_inbox_file(path)
+            if path.exists() and self._names.is_named_in(f"{path.name} {re.sub('[-_.]', ' ', path.name)}"):
+                self.left.append(f"{path} is named after them. Delete it: its reports are imported.")
 
-    def _is_their_mail(self, path: Path) -> bool:
-        with suppress(UsageError):
-            (mail,) = letters.read_email(path.read_bytes())
-            return not re.search(
-                r"[^\W_]", self._scrubber.text(f"{mail.title}\n{mail.body[:5000]}", _INBOX_MARK)
-            )
-        return False
-
-    def _scrub_file(
-        self, path: Path, scrubber: Scrubber, mark: str, is_spared: Callable[[str], bool] = lambda line: False
-    ) -> None:
-        if not path.is_file():
+    def _erase_inbox_file(self, path: Path) -> None:
+        try:
+            left = without_their_reports(self._home, self._person, path, path.read_bytes())
+        except UsageError:
+            self._scrub_file(path, self._phrases, MARK)
+            self.left.append(f"{path} cannot be read as reports. Search it yourself, or delete it.")
             return
-        text = path.read_bytes().decode(errors="surrogateescape")
-        scrub = scrubber.json_text if text.lstrip("\ufeff \r\n\t").startswith(("{", "[")) else scrubber.text
-        if scrub(text, mark) != text:
-            parts = groupby(text.splitlines(keepends=True), is_spared)
-            text = "".join(
-                "".join(lines) if spared else scrub("".join(lines), mark) for spared, lines in parts
-            )
-            self._replace(path, text.encode(errors="surrogateescape"))
+        if left is None:
+            path.unlink()
+            self.changed.append(path.relative_to(self._home.root).as_posix())
+        else:
+            self._replace(path, _scrubbed_file(left, self._names, MARK))
+
+    def _scrub_file(self, path: Path, scrubber: Scrubber, mark: str) -> None:
+        if path.is_file():
+            self._replace(path, _scrubbed_file(path.read_bytes(), scrubber, mark))
 
     def _finding_line(self, line: bytes) -> bytes:
         try:

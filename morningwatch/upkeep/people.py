@@ -1,4 +1,4 @@
-"""Works out whose reports `forget` is to erase, and whose it must spare."""
+"""Works out whose reports `forget` is to erase."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -31,23 +31,18 @@ class Person(NamedTuple):
         return {found.subject: forgotten.blanked(found).subject for found in self.findings}
 
 
-class Bystanders:
-    """Other people, whose reports happen to have some of the same words in a row."""
+def recogniser_of(who: str) -> Callable[[Finding], bool]:
+    """Whether a finding is by that person, or names them."""
+    key, name = person_key(who), Scrubber([who], [], {})
 
-    def __init__(self, home: Home, person: Person, their_words: Scrubber) -> None:
-        theirs = set(map(SubjectKey.of, person.findings))
-        reports = (*Findings(home).reports(), *read_history(home))
-        others = {report.words for report in reports if SubjectKey.of(report) not in theirs}
-        texts = [text for words in others if any(map(their_words.is_echoed_in, words)) for text in words]
-        self._theirs_alone = Scrubber(person.names, person.texts, person.renamed, sparing=texts)
-        self._others_alone = Scrubber([], texts, {}, sparing=person.texts)
+    def is_theirs(found: Finding) -> bool:
+        author, people = found.data.get("author"), found.data.get("people")
+        is_author = (isinstance(author, str) and who.lower() == author.lower()) or (
+            isinstance(people, list) and key in people
+        )
+        return found.id == who or is_author or name.is_named_in(f"{found.title}\n{found.body}")
 
-    def may_own(self, record: object) -> bool:
-        return bool(self._theirs_alone.value(record) == record)
-
-    def own_line(self, line: str) -> bool:
-        """Of a file in the inbox, where nothing but its words says whose a row is."""
-        return self._others_alone.json_text(line, "") != line == self._theirs_alone.json_text(line, "")
+    return is_theirs
 
 
 def find_person(home: Home, who: str) -> Person:
@@ -59,15 +54,7 @@ def find_person(home: Home, who: str) -> Person:
         )
     if len(named := Findings(home).named(who)) > 1:
         raise UsageError(f"Several findings have the id `{who}`. Give a name, or words from the report.")
-    key, history = person_key(who), read_history(home)
-    name, name_or_key = Scrubber([who], [], {}), Scrubber([who, key], [], {})
-
-    def is_theirs(found: Finding) -> bool:
-        author, people = found.data.get("author"), found.data.get("people")
-        is_author = (isinstance(author, str) and who.lower() == author.lower()) or (
-            isinstance(people, list) and key in people
-        )
-        return found.id == who or is_author or name.is_named_in(f"{found.title}\n{found.body}")
+    history, name_or_key = read_history(home), Scrubber([who, person_key(who)], [], {})
 
     def everything(wanted: Callable[[bytes], bool]) -> Iterator[Finding]:
         journal = home.journal("findings", lambda line: decode_finding(line) if wanted(line) else None)
@@ -75,7 +62,7 @@ def find_person(home: Home, who: str) -> Person:
         yield from history
 
     # The index knows the id of a line that was written with none.
-    mentions = (*named, *filter(is_theirs, everything(name_or_key.may_be_named_in)))
+    mentions = (*named, *filter(recogniser_of(who), everything(name_or_key.may_be_named_in)))
     subjects = set(map(SubjectKey.of, mentions))
     origins = {(subject.source, subject.product) for subject in subjects}
     again = everything(lambda line: ((found := skim_finding(line)).source, found.product) in origins)

@@ -1,7 +1,7 @@
 """Finds a person's words wherever they were copied: escaped, cut short, or joined into one line."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -26,21 +26,10 @@ _STRUCTURE = word_set(
     tags since written date timezone last_id until commit base digest prompt"""
 )
 
-Run = tuple[str, ...]
-
 
 class Scrubber:
-    def __init__(
-        self,
-        names: Sequence[str],
-        texts: Iterable[str],
-        subjects: Mapping[str, str],
-        sparing: Iterable[str] = (),
-    ) -> None:
-        """`names` go wherever they stand. Of `texts`, any four words in a row go, or all of a shorter one.
-
-        Words that also stand in a row in one of `sparing` stay.
-        """
+    def __init__(self, names: Sequence[str], texts: Iterable[str], subjects: Mapping[str, str]) -> None:
+        """`names` go wherever they stand. Of `texts`, any four words in a row go, or all of a shorter one."""
         self._names = re.compile(
             "|".join(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])" for name in names) or "(?!)",
             re.IGNORECASE,
@@ -50,25 +39,15 @@ class Scrubber:
         # Briefings and records repeat the same few thousand strings.
         self._remembered = lru_cache(maxsize=20_000)(self.text)
         self._subjects = subjects
-        runs: set[Run] = set()
-        for words in map(_words, texts):
-            runs |= {tuple(words[start : start + _RUN]) for start in range(max(1, len(words) - _RUN + 1))}
-        self._runs = runs - {()}
+        self._runs: set[tuple[str, ...]] = set()
+        for text in texts:
+            words = [token[1].casefold() for token in _TOKEN.finditer(text) if token[1]]
+            self._runs |= {
+                tuple(words[start : start + _RUN]) for start in range(max(1, len(words) - _RUN + 1))
+            }
+        self._runs.discard(())
         self._lengths = {len(run) for run in self._runs}
         self._starts = {run[0] for run in self._runs}
-        for words in map(_words, sparing):
-            self._runs -= {run for _, run in self._runs_in(words)}
-
-    def is_echoed_in(self, text: str) -> bool:
-        return any(self._runs_in(_words(text)))
-
-    def _runs_in(self, words: list[str]) -> Iterator[tuple[int, Run]]:
-        if self._starts.isdisjoint(words):
-            return
-        for start, word in enumerate(words):
-            for length in self._lengths if word in self._starts else ():
-                if (run := tuple(words[start : start + length])) in self._runs:
-                    yield start, run
 
     def is_named_in(self, text: str) -> bool:
         return self._has_clue(text) and self._names.search(text) is not None
@@ -98,7 +77,17 @@ class Scrubber:
 
     def _without_runs(self, text: str, mark: str) -> str:
         """Word by word, so that quotes, commas and fences stay where they are."""
-        going = {start + offset for start, run in self._runs_in(_words(text)) for offset in range(len(run))}
+        words = [word.casefold() for word in _TOKEN.findall(text) if word]
+        if self._starts.isdisjoint(words):
+            return text
+        going = {
+            start + offset
+            for start, word in enumerate(words)
+            if word in self._starts
+            for length in self._lengths
+            if start + length <= len(words) and tuple(words[start : start + length]) in self._runs
+            for offset in range(length)
+        }
         if not going:
             return text
         tokens = [token for token in _TOKEN.finditer(text) if token[1]]
@@ -124,8 +113,8 @@ class Scrubber:
         return [self.value(item, key) for item in value] if isinstance(value, list) else value
 
 
-def _words(text: str) -> list[str]:
-    return [word.casefold() for word in _TOKEN.findall(text) if word]
+def is_phrase(text: str) -> bool:
+    return sum(map(bool, _TOKEN.findall(text))) >= _RUN
 
 
 def _fold(text: str) -> str:

@@ -10,10 +10,11 @@ from typing import BinaryIO
 import msgspec
 
 from morningwatch.findings.history import add_history, verdict_of_labels
-from morningwatch.findings.record import Finding, digest
+from morningwatch.findings.record import Finding, digest, new_finding
 from morningwatch.findings.urgency import urgent_reason
 from morningwatch.home.errors import UsageError
 from morningwatch.home.files import decode_text
+from morningwatch.home.folder import Home
 from morningwatch.home.masking import mask, people_in
 from morningwatch.home.settings import DateOrder
 from morningwatch.home.text import one_line
@@ -34,7 +35,7 @@ _TEXT_READERS: dict[str, Callable[[str], Iterable[Row]]] = {
     "txt": letters.read_text,
 }
 FORMATS = (*_TEXT_READERS, "eml")
-# `forget` leaves only blocks and punctuation of a row.
+# `forget` leaves a block in place of a report in prose.
 _HAS_WORDS = re.compile(r"^[^█]+$|[^\W_]")
 _OTHER_ENDINGS = {"ndjson": "jsonl", "json": "jsonl", "tsv": "csv", "markdown": "md"}
 _NOT_TEXT = ("xlsx", "xls", "ods", "numbers", "docx", "doc", "pdf", "msg", "zip", "gz", "png", "jpg")
@@ -52,7 +53,7 @@ def import_reports(
     watch: Watch, file: BinaryIO, name: str, *, form: str | None = None, dates: DateOrder | None = None
 ) -> Imported:
     """All of the file or, if any of it cannot be read, none."""
-    rows, empty = read_reports(watch, file, name, form=form, dates=dates)
+    rows, empty = read_reports(watch.home, watch.product, file, name, form=form, dates=dates)
     learnt = len(add_history(watch.home, [row for row in rows if not row.is_report]))
     before = len(watch.added)
     watch.commit([row for row in rows if row.is_report])
@@ -61,9 +62,29 @@ def import_reports(
 
 
 def read_reports(
-    watch: Watch, file: BinaryIO, name: str, *, form: str | None = None, dates: DateOrder | None = None
+    home: Home,
+    product: str,
+    file: BinaryIO,
+    name: str,
+    *,
+    form: str | None = None,
+    dates: DateOrder | None = None,
 ) -> tuple[list[Finding], int]:
     """The file's reports and labelled rows, and the number of rows with no text."""
+    _, rows, reports = read_rows(home, product, file, name, form=form, dates=dates)
+    return list(reports.values()), len(rows) - len(reports)
+
+
+def read_rows(
+    home: Home,
+    product: str,
+    file: BinaryIO,
+    name: str,
+    *,
+    form: str | None = None,
+    dates: DateOrder | None = None,
+) -> tuple[str, list[Row], dict[int, Finding]]:
+    """The file's format, its rows, and by their places what those with any text become."""
     content = file.read(LARGEST_FILE + 1)
     if len(content) > LARGEST_FILE:
         raise UsageError(f"{name} is over the limit of {LARGEST_FILE:,} bytes. Split it into smaller files.")
@@ -78,19 +99,19 @@ def read_reports(
         read = letters.read_email(content) if form == "eml" else _TEXT_READERS[form](text)
         if len(rows := list(islice(read, MOST_ROWS + 1))) > MOST_ROWS:
             raise UsageError(f"it is over the limit of {MOST_ROWS:,} reports. Split it into smaller files.")
-        filled = [row for row in rows if _HAS_WORDS.search(row.title + row.body)]
-        created = read_dates(filled, watch.home.zone, dates or watch.home.settings.sources.feedback.dates)
+        filled = {place: row for place, row in enumerate(rows) if _HAS_WORDS.search(row.title + row.body)}
+        created = read_dates([*filled.values()], home.zone, dates or home.settings.sources.feedback.dates)
     except UsageError as error:
         raise UsageError(f"{name}: {error} Nothing from this file was added.") from None
 
-    reports, seen = [], Counter[str]()
-    for row, at in zip(filled, created, strict=True):
+    reports, seen = {}, Counter[str]()
+    for (place, row), at in zip(filled.items(), created, strict=True):
         # Rows with no id are known by their words and day. Ten people may write the same line, so a repeat
         # within one file is another report.
         identity = digest(*f"{row.title} {row.body}".split(), at and at[:10])
         seen[identity] += 1
-        reports.append(_finding(watch, row, at, row.id or digest(identity, seen[identity])[:10]))
-    return reports, len(rows) - len(filled)
+        reports[place] = _finding(product, row, at, row.id or digest(identity, seen[identity])[:10])
+    return form, rows, reports
 
 
 def _format_of(name: str, content: bytes) -> str:
@@ -113,11 +134,13 @@ def _format_of(name: str, content: bytes) -> str:
     return "txt" if ending == "txt" else "md"
 
 
-def _finding(watch: Watch, row: Row, created: str | None, ref: str) -> Finding:
+def _finding(product: str, row: Row, created: str | None, ref: str) -> Finding:
     labels = [row.label] if row.label else []
     verdict = verdict_of_labels(labels)
     words = (row.title.split(), row.body.split())
-    return watch.finding(
+    return new_finding(
+        "feedback",
+        product,
         "feedback.history" if verdict else "feedback.received",
         # Two exports may both number their rows from 1, so the id alone is not the report. Help desks let
         # a title be changed, and seldom the first message.

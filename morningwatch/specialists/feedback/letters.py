@@ -17,8 +17,8 @@ from morningwatch.specialists.protocol import SourceError
 
 _LONGEST_HEADER = 4000
 _MOST_PIECES = 2000
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
-_RULE = re.compile(r"\s*(-{3,}|={3,}|\*{3,})\s*")
+HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+RULE = re.compile(r"\s*(-{3,}|={3,}|\*{3,})\s*")
 # Headings that are parts of one report, as issue templates write them.
 _SECTION = re.compile(
     r"((steps|how) to reproduce|(to )?reproduc\w+|steps|(expected|actual|current)( \w+)?|environment|"
@@ -31,7 +31,7 @@ _SECTION = re.compile(
 def read_text(text: str) -> Iterator[Row]:
     """One report, or several with a line of `---` between them. The first line is the title."""
     lines = text.split("\n")
-    rules = [number for number in _outside_code(lines) if _RULE.fullmatch(lines[number])]
+    rules = [number for number in _outside_code(lines) if RULE.fullmatch(lines[number])]
     # A rule straight under the first line underlines a title.
     rules = [number for number in rules if number != 1 or not lines[0].strip() or len(rules) > 1]
     for start, end in zip([-1, *rules], [*rules, len(lines)], strict=True):
@@ -44,12 +44,14 @@ def read_markdown(text: str) -> Iterator[Row]:
     headings = [
         (number, len(heading[1]))
         for number in _outside_code(lines)
-        if (heading := _HEADING.fullmatch(lines[number])) and not _SECTION.fullmatch(heading[2])
+        if (heading := HEADING.fullmatch(lines[number])) and not _SECTION.fullmatch(heading[2])
     ]
     repeated = [depth for depth, count in Counter(depth for _, depth in headings).items() if count > 1]
     starts = [number for number, depth in headings if repeated and depth <= min(repeated)]
-    has_title = bool(starts) and headings[0][1] < min(repeated)
-    starts = starts[has_title:]
+    is_titled = bool(starts) and headings[0][1] < min(repeated)
+    starts = starts[is_titled:]
+    # A file may be called "Notes", as a part of a report is.
+    has_title = is_titled or (1 not in repeated and text.lstrip().startswith("# "))
     # Words above the repeating headings make those the sections of one report.
     if not starts or sum(bool(line.strip()) for line in lines[: starts[0]]) > has_title:
         yield from read_text(text)
@@ -70,7 +72,7 @@ def _outside_code(lines: list[str]) -> Iterator[int]:
 def _report(line: int, lines: list[str]) -> Row:
     text = "\n".join(line.rstrip() for line in lines).strip()
     first, _, rest = text.partition("\n")
-    if heading := _HEADING.fullmatch(first):
+    if heading := HEADING.fullmatch(first):
         return Row(line, heading[2].rstrip("# "), rest.strip().removesuffix("---").strip())
     return Row(line, first, rest.strip()) if len(first) <= 120 else Row(line, body=text)
 

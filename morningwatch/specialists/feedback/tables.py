@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20
-_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _START_OF_A_VALUE = re.compile(r"[^\s,]")
 
 
@@ -28,7 +28,7 @@ class Header(NamedTuple):
 
 def read_json_lines(text: str) -> Iterator[Row]:
     """One object a line. An array of objects, bare or under a key as APIs export it, is read too."""
-    for line, value in _json_values(text):
+    for line, value in ((line, row) for line, _, _, rows in _json_values(text) for row in rows):
         if not isinstance(value, dict):
             raise UsageError(f'line {line} is not an object. Write each report like {{"title": "..."}}.')
         cells = {name: _as_text(cell) for name, cell in value.items() if _as_text(cell)}
@@ -38,7 +38,27 @@ def read_json_lines(text: str) -> Iterator[Row]:
         yield row_from(line, cells, parts)
 
 
-def _json_values(text: str) -> Iterator[tuple[int, object]]:
+def without_json_rows(text: str, places: Collection[int]) -> str:
+    """An empty object stands for each, so that a list of them is still a list of reports."""
+    pieces: list[str] = []
+    end = first = 0
+    for _, span, value, rows in _json_values(text):
+        if going := [place for place in range(len(rows)) if first + place in places]:
+            is_one_row = rows[0] is value
+            for place in going:
+                rows[place] = {}
+            indent = 2 if "\n" in text[span] else None
+            pieces += (
+                text[end : span.start],
+                json.dumps({} if is_one_row else value, indent=indent, ensure_ascii=False),
+            )
+            end = span.stop
+        first += len(rows)
+    return "".join([*pieces, text[end:]])
+
+
+def _json_values(text: str) -> Iterator[tuple[int, slice, object, list[object]]]:
+    """Each with its line, its place in the text, and the rows that it holds."""
     decoder = json.JSONDecoder(strict=False)
     position, line = 0, 1
     while found := _START_OF_A_VALUE.search(text, position):
@@ -50,9 +70,10 @@ def _json_values(text: str) -> Iterator[tuple[int, object]]:
             reason = getattr(error, "msg", "it is nested too deeply or holds a huge number")
             at = getattr(error, "lineno", line)
             raise UsageError(f"line {at} is not JSON ({reason}). Mend or delete that line.") from None
+        held = value
         if isinstance(value, dict) and not {"title", "body"} & parts_of(_without_lists(value)).keys():
-            value = next((rows for rows in value.values() if rows and isinstance(rows, list)), value)
-        yield from ((line, row) for row in (value if isinstance(value, list) else [value]))
+            held = next((rows for rows in value.values() if rows and isinstance(rows, list)), value)
+        yield line, slice(start, position), value, held if isinstance(held, list) else [held]
         line += text.count("\n", start, position)
 
 
@@ -120,5 +141,5 @@ def find_header(text: str) -> Header | None:
 def _reader(text: str, separator: str, *, strict: bool = False) -> "Reader":
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     # StringIO would copy the text, at four bytes a character.
-    lines = (line[0] for line in _LINE.finditer(text))
+    lines = (line[0] for line in LINE.finditer(text))
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
