@@ -31,6 +31,22 @@ def change_between(before, after):
     return compare(read_html(before), read_html(after))
 
 
+@pytest.mark.parametrize(
+    "unread",
+    [
+        "<script>function f(a,b){return a<b ? -1 : 1}" + "var x = g(y, z);" * 300 + "</script>",
+        "<SCRIPT type=module>for(i=0;i<n;i++){};D=" + json.dumps([{"id": "A plan"}] * 3000) + "</script >",
+        "<style>" + "<div>" * 2000 + "</style>",
+        "<!-- <script> " + "<div>" * 2000 + "-->",
+        '<meta content="<script>"><svg><style/></svg>',
+    ],
+    ids=["less than", "data", "style", "comment", "no script"],
+)
+def test_what_a_script_or_comment_holds_counts_towards_no_limit(unread):
+    page = "<main>" + "".join(f"<p>Release {n} <span>is out</span></p>" for n in range(1500))
+    assert read_html(f"{unread}{page}".encode()) == read_html(page) != []
+
+
 def with_line(html):
     return PAGE.replace("</main>", f"<section><h2>Notes</h2>{html}</section></main>")
 

@@ -23,6 +23,12 @@ _ATTRIBUTE = r"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]
 _WHOLE_TAG = re.compile(
     rf"<(?P<end>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?:{_ATTRIBUTE}){{0,{_MOST_ATTRIBUTES}}}+(?P<more>{_ATTRIBUTE})?"
 )
+_SKIPPED = re.compile(
+    r"<!(?=--).*?(?:--!?>|\Z)"
+    rf"|(?P<kept><(?:(?P<raw>script|style)(?=[\s/>])|[a-z][^\s/>]*+)(?:{_ATTRIBUTE})*+[\s/]*+>?)"
+    r"(?(raw)(?:(?<=/>)|.*?(?=</(?P=raw)[\s/>]|\Z)))",
+    re.DOTALL | re.IGNORECASE | re.ASCII,
+)
 _FORMATTING = re.compile("a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u")
 _XML_TAG = re.compile(
     rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|<(?P<end>/?)(?P<name>[^\s<>/!?]++)(?P<rest>[^<>]*+)",
@@ -34,6 +40,8 @@ def parse_html(html: str | bytes) -> LexborHTMLParser:
     """Bytes are decoded as the page itself says."""
     depth = 0
     text = html if isinstance(html, str) else html.decode("latin-1")
+    # A script's `a<b` is no tag. What the checks pass over, the parser is not given either.
+    text = _SKIPPED.sub(lambda found: found["kept"] or "<!---->", text)
     # Parsing takes time with the square of the depth.
     for number, tag in enumerate(_TAG.finditer(text)):
         if not _NEED_NO_END.fullmatch(tag[2]):
@@ -41,7 +49,11 @@ def parse_html(html: str | bytes) -> LexborHTMLParser:
         _check(number, depth, "Watch a smaller page.")
     if excess := _excess(text):
         raise SourceError(f"It passes the limit of {excess}. Watch another page.")
-    return LexborHTMLParser(html, encoding=isinstance(html, bytes))
+    return (
+        LexborHTMLParser(text)
+        if isinstance(html, str)
+        else LexborHTMLParser(text.encode("latin-1"), encoding=True)
+    )
 
 
 def _excess(text: str) -> str | None:
