@@ -136,6 +136,13 @@ def test_labelled_rows_are_history_and_are_not_triaged(mw):
     assert mw.json("triage") == []
 
 
+def test_a_label_can_be_changed_back(mw):
+    for label in ("bug", "feature", "bug"):
+        mw.add_reports({"id": 1, "title": "Menu widget alignment", "label": label})
+    mw.add_reports({"id": 2, "title": "Menu widget alignment"})
+    assert mw.json("triage")[0]["verdict"] == "fix"
+
+
 def test_an_unknown_product_names_the_nearest(mw):
     assert (
         "Did you mean `shop`?" in mw("feedback", "add", "-", "--product", "shpo", stdin="x", status=2).stderr

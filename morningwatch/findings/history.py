@@ -33,6 +33,9 @@ class _Named(Record):
     """Each poll that brings a label asks which ids are known, and needs no more of a line."""
 
     id: str | int | None = None
+    source: str = ""
+    product: str = ""
+    subject: str | int | None = None
 
 
 def verdict_of_labels(labels: Iterable[str]) -> VerdictName | None:
@@ -52,14 +55,16 @@ def read_history(home: Home) -> list[Finding]:
 
 
 def add_history(home: Home, reports: Sequence[Finding]) -> list[Finding]:
-    """Appends those that are not there yet, and returns them."""
+    """Appends and returns those that are not their subject's newest, so a label can be changed back."""
     if not reports:
         return []
     journal = _journal(home)
     with journal.lock():
         reports = without_forgotten(home, reports)
-        known = {line.id for line in home.journal("history", msgspec.json.Decoder(_Named).decode).records()}
-        fresh = list({report.id: report for report in reports if report.id not in known}.values())
+        stored = home.journal("history", msgspec.json.Decoder(_Named).decode).records()
+        standing = {(line.source, line.product, line.subject): line.id for line in stored}
+        newest = {(report.source, report.product, report.subject): report for report in reports}
+        fresh = [report for key, report in newest.items() if standing.get(key) != report.id]
         journal.write(fresh)
     return fresh
 
