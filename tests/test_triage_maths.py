@@ -250,6 +250,12 @@ def test_a_real_tracker(corpus):
     assert sum(urgent_reason(*text) is not None for text in texts) < 0.03 * len(rows)
 
 
+@pytest.mark.parametrize("thing", ["contact", "message", "invoice"])
+def test_the_same_wish_for_another_thing_is_another_problem(thing):
+    titles = (f"Please add a dark theme to the {name} editor" for name in ("timeline", thing))
+    assert group_alike([], titled(*titles)) == [0, 1]
+
+
 @pytest.mark.parametrize("says_broken", ["breaks", "has broken", "is breaking"])
 def test_any_way_to_say_broken_groups_alike(says_broken):
     titles = ["Accents are garbled in the invoice list", f"The invoice list {says_broken} accented letters"]

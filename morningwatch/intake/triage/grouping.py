@@ -15,6 +15,8 @@ _MEMBERS_COMPARED = 8
 _GROUPS_COMPARED = 20
 _GROUPS_PER_WORD = 200
 _LONGEST_SWAP = 3
+# Mostly these are a letter's small talk, but set against another noun they are a product's own.
+_VAGUE_OR_A_THING = frozenset(map(stem, ("call", "contact", "message", "question", "test")))
 
 
 def group_alike(groups: Sequence[Sequence[tuple[str, str]]], texts: Sequence[tuple[str, str]]) -> list[int]:
@@ -107,7 +109,8 @@ def _one_thing_swapped(first: Gist, second: Gist) -> bool:
     end = _common_start(first.wording[start:][::-1], second.wording[start:][::-1])
     for one, other in ((first, second), (second, first)):
         swapped = one.wording[start : len(one.wording) - end]
-        if len(swapped) > _LONGEST_SWAP or (one.subject - other.context).isdisjoint(map(stem, swapped)):
+        things = (one.subject | _VAGUE_OR_A_THING) - other.context
+        if len(swapped) > _LONGEST_SWAP or things.isdisjoint(map(stem, swapped)):
             return False
     return True
 
