@@ -124,14 +124,25 @@ def test_an_approved_emergency_that_is_reported_again_is_shown_once(mw, day, set
         assert shown() == []
 
 
-def test_lesser_work_never_takes_every_seat_from_grave_news(mw):
+def test_a_report_from_before_an_approval_does_not_revoke_it(mw):
+    with at("2027-01-02 07:00"):
+        mw.add_reports({"id": 1, "title": "All my invoices were deleted"})
+        mw("promote", mw.json("brief")["decisions"][0]["unit"])
+    with at("2027-01-12 07:00"):
+        mw.add_reports({"id": 2, "title": "All my invoices were deleted", "created": "2027-01-01"})
+        assert mw.json("brief")["decisions"] == []
+
+
+@pytest.mark.parametrize(("grave", "seats"), [(1, 1), (4, 4), (5, 1)])
+def test_lesser_work_never_takes_every_seat_from_grave_news_nor_loses_them_to_a_flood(mw, grave, seats):
     mw.configure("[products.shop]\n[products.blog]\nweight = 0.1\n")
     mw.add_reports(*({"title": title} for title in [*FAULTS, "Coupons show the wrong date"]))
-    mw.append(*({"title": f"{n} is full", "severity": "high", "product": "blog"} for n in ("Disk", "Queue")))
-    assert [item["severity"] for item in mw.json("brief")["decisions"]] == ["medium"] * 4 + ["high"]
+    mw.append(*({"title": f"{n} is full", "severity": "high", "product": "blog"} for n in "ABCDE"[:grave]))
+    severities = [item["severity"] for item in mw.json("brief")["decisions"]]
+    assert severities == ["medium"] * (5 - seats) + ["high"] * seats
 
 
-def test_grave_news_gets_its_seat_past_a_full_queue_and_in_turn(mw, monkeypatch):
+def test_grave_news_gets_its_seat_past_a_full_queue_and_hands_it_on(mw, monkeypatch):
     def fifth():
         return mw.json("brief")["decisions"][4]
 

@@ -1,6 +1,7 @@
 """Keeps the ledger in step with the open problems: proposes, revises, brings back and withdraws."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from morningwatch.audit.trail import Trail
 from morningwatch.findings.record import level
@@ -134,9 +135,13 @@ def _next_action(ledger: Ledger, problem: Problem, change: str | None) -> tuple[
 
 
 def _has_outlasted_its_fix(ledger: Ledger, problem: Problem) -> bool:
-    known = {ref.key for ref in ledger.histories[problem.unit_id].causes}
+    history = ledger.histories[problem.unit_id]
+    known, approved = {ref.key for ref in history.causes}, history.standing[-1].at
+    mended = clock.stamp(clock.instant(approved) + timedelta(days=_DAYS_TO_MEND_AN_EMERGENCY))
     return _is_left_to_the_operator(ledger, problem.unit_id, _DAYS_TO_MEND_AN_EMERGENCY) and any(
-        cause.verdict and cause.verdict.hotfix and cause.thread.key not in known for cause in problem.causes
+        cause.verdict and cause.verdict.hotfix and cause.finding.happened > mended
+        for cause in problem.causes
+        if cause.thread.key not in known
     )
 
 

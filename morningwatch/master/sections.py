@@ -83,7 +83,7 @@ def arrange(
         piles["overtaking"] += (_subject_item(cause.thread, cause) for cause in overtaking(problem, unit))
     for unit in unplaced_units.values():
         piles[unit.state].append(unit_item(unit))
-    piles["proposed"] = _with_a_seat_for_grave_news(told_once(piles["proposed"]))
+    piles["proposed"] = _with_seats_for_grave_news(told_once(piles["proposed"]))
     decisions, waiting = piles["proposed"][:_MOST_DECISIONS], piles["proposed"][_MOST_DECISIONS:]
     # A sixth emergency is still an emergency, and must not shrink to a count.
     piles["anomalies"] = [item for item in waiting if item.hotfix] + piles["overtaking"]
@@ -108,15 +108,23 @@ def arrange(
     return Sections(decisions, anomalies, [tally_of(name, piles[name]) for name in _TALLIES if piles[name]])
 
 
-def _with_a_seat_for_grave_news(ranked: list[Item]) -> list[Item]:
-    """A long queue of lesser work must not hide it. One seat only, or a first scan would fill the page."""
-    last, lately = _MOST_DECISIONS - 1, clock.ago(days=NEWS_FOR_DAYS)
-    grave = [place for place in range(last, len(ranked)) if level(ranked[place].severity) >= level("high")]
-    new = [place for place in grave if ranked[place].change != "still open"]
-    # What found the seat taken on its own morning has its turn on a later one.
-    if (claims := new or [place for place in grave if ranked[place].since > lately]) and last not in grave:
-        ranked.insert(last, ranked.pop(claims[0]))
-    return ranked
+def _with_seats_for_grave_news(ranked: list[Item]) -> list[Item]:
+    """A long queue of lesser work must not hide it. A flood, such as a first scan, gets one seat only."""
+    top, waiting = ranked[:_MOST_DECISIONS], ranked[_MOST_DECISIONS:]
+    grave, lately = list(filter(_is_grave, waiting)), clock.ago(days=NEWS_FOR_DAYS)
+    new = [item for item in grave if item.change != "still open"]
+    # What found no seat on its own morning may have one when those before it are decided.
+    claims = new or [item for item in grave if item.since > lately]
+    if not 0 < len(new) < _MOST_DECISIONS:
+        claims = claims[:1] if claims and not _is_grave(top[-1]) else []
+    seated = set(map(id, top))
+    for lesser, claim in zip((item for item in reversed(top) if not _is_grave(item)), claims, strict=False):
+        seated ^= {id(lesser), id(claim)}
+    return sorted(ranked, key=lambda item: id(item) not in seated)
+
+
+def _is_grave(item: Item) -> bool:
+    return level(item.severity) >= level("high")
 
 
 def _has_grave_news(problem: Problem, unit: Unit) -> bool:
