@@ -67,7 +67,7 @@ def compare(early: Simulation, late: Simulation, rounds: int) -> None:
         print(
             f"Day {day}{', fitting triage anew' * must_fit}, {findings} findings: {cost.seconds:.2f} s "
             f"({cost.seconds / costs[0].seconds:.2f}x), {cost.processor:.2f} s of processor "
-            f"({cost.processor / costs[0].processor:.2f}x), {cost.megabytes:.0f} MB"
+            f"({cost.processor / costs[0].processor:.2f}x)"
         )
 
 

@@ -1,5 +1,6 @@
 """The command line. A module per command group parses, calls and prints."""
 
+import atexit
 import gc
 import sys
 from importlib import import_module
@@ -117,7 +118,8 @@ def morningwatch(ctx: click.Context, home: Path | None) -> None:
 
 def main() -> None:
     # Records hold no cycles, and by default the collector walks them all again and again as they load.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)  # And once more on leaving.
     # Cron's locale is often ASCII, and findings are not.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]

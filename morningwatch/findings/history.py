@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import msgspec
 
 from morningwatch.findings.forgotten import without_forgotten
-from morningwatch.findings.record import Finding, decode_finding
+from morningwatch.findings.record import Finding
 from morningwatch.home.folder import Home
 from morningwatch.home.journal import Journal, Record
 
@@ -51,14 +51,14 @@ def _verdict_of(labels: tuple[str, ...]) -> VerdictName | None:
 
 
 def read_history(home: Home) -> list[Finding]:
-    return _journal(home).records()
+    return history_journal(home).records()
 
 
 def add_history(home: Home, reports: Sequence[Finding]) -> list[Finding]:
     """Appends and returns those that are not their subject's newest, so a label can be changed back."""
     if not reports:
         return []
-    journal = _journal(home)
+    journal = history_journal(home)
     with journal.lock():
         reports = without_forgotten(home, reports)
         stored = home.journal("history", msgspec.json.Decoder(_Named).decode).records()
@@ -69,5 +69,6 @@ def add_history(home: Home, reports: Sequence[Finding]) -> list[Finding]:
     return fresh
 
 
-def _journal(home: Home) -> Journal[Finding]:
-    return home.journal("history", decode_finding)
+def history_journal(home: Home) -> Journal[Finding]:
+    """Only we write it, so its lines are whole and masked already."""
+    return home.journal("history", msgspec.json.Decoder(Finding).decode)

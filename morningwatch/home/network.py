@@ -2,6 +2,7 @@
 
 import ipaddress
 import ssl
+import threading
 from functools import cache
 
 import httpx
@@ -10,12 +11,16 @@ USER_AGENT = "Morningwatch"
 # A reply that trickles in never trips the timeout, so the whole of it gets this many timeouts.
 TIMEOUTS_PER_REPLY = 4
 
+_loading = threading.Lock()
+
 
 def new_http_client(timeout: float) -> httpx.Client:
     """It follows no redirect by itself."""
+    with _loading:  # Or every poll that starts meanwhile would load them too.
+        certificates = _certificates()
     return httpx.Client(
         timeout=timeout,
-        verify=_certificates(),
+        verify=certificates,
         headers={"User-Agent": USER_AGENT, "Accept-Encoding": "gzip, deflate"},
         event_hooks={"response": [_refuse_unbounded_packing]},
         # A proxy named by the environment cannot reach this machine's own services.

@@ -88,6 +88,9 @@ def _update(
     left = {cause.thread.key for cause in leaving}
     causes, change = _merged([ref for ref in history.causes if ref.key not in left], problem)
     action, reason = _next_action(ledger, problem, change)
+    is_settled = (made := history.in_force) and made.action not in ("propose", "snooze")
+    if is_settled and action == "revise" and causes == history.causes and path.exists():
+        return  # Most of an old home's units, whose files need not be read.
     # Only the master's own text is rewritten, and only while nobody has approved or rejected it.
     is_open_to_change = action == "propose" or _is_undecided(ledger, problem.unit_id)
     on_disk = ledger.revision_on_disk(problem.unit_id)

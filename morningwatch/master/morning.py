@@ -1,7 +1,8 @@
 """The master's day, from top to bottom."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from morningwatch.audit.trail import Run, audited_run
 from morningwatch.findings.store import Findings, Thread
@@ -40,14 +41,17 @@ def write_briefing(job: Job, door: Door) -> Briefing:
         if door.is_open("triage") or door.is_open("planner"):
             # Hotfixes are judged and planned before anything else, so that the last cent goes to them.
             triage(door, hotfixes_only=True)
-            _plan(door, [problem for problem in _propose(run, threads)[1] if problem.severity == "critical"])
+            with _proposing(run, threads) as (_, _, problems):
+                urgent = [problem for problem in problems if problem.severity == "critical"]
+            _plan(door, urgent)
         triage(door)
         threads += _competitor_gaps(door, threads, run)
-        causes, problems = _propose(run, threads)
-        _plan(door, problems)
-        with Ledger.editing(home) as ledger:
+        with _proposing(run, threads) as (ledger, causes, problems):
             judge_shipped(ledger, problems, {(gap.source, gap.product) for gap in coverage.gaps}, run)
-            units = units_to_tell(ledger, problems)
+        if door.name_for("planner"):
+            _plan(door, problems)
+            ledger = Ledger(home)
+        units = units_to_tell(ledger, problems)
         sections = arrange(home, threads, causes, problems, units)
         yard = yard_report(home, units, shelf.written_before(home, today))
         summary = _summarise(door, sections, run)
@@ -79,12 +83,13 @@ def write_briefing(job: Job, door: Door) -> Briefing:
     return briefing
 
 
-def _propose(run: Run, threads: Sequence[Thread]) -> tuple[list[Cause], list[Problem]]:
+@contextmanager
+def _proposing(run: Run, threads: Sequence[Thread]) -> Iterator[tuple[Ledger, list[Cause], list[Problem]]]:
     causes = causes_of(threads, standing_verdicts(run.home))
     with Ledger.editing(run.home) as ledger:
         problems = gather(ledger, causes)
         update_proposals(ledger, problems, run)
-    return causes, problems
+        yield ledger, causes, problems
 
 
 def _competitor_gaps(door: Door, threads: Sequence[Thread], run: Run) -> list[Thread]:

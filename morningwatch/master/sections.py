@@ -172,7 +172,7 @@ def _problem_item(problem: Problem, unit: Unit | None) -> Item:
         product=problem.product,
         change=change_of_all([cause.thread for cause in problem.causes]),
         severity=problem.severity,
-        since=min(cause.thread.first.happened for cause in problem.causes),
+        since=min(cause.began for cause in problem.causes),
         why=_sentences([problem.draft.why, unit.reason if unit else None]),
         unit=unit.id if unit else None,
         hotfix=problem.severity == "critical",

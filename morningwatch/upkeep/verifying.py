@@ -8,6 +8,7 @@ import msgspec
 
 from morningwatch.audit.messages import messages_of_day
 from morningwatch.audit.trail import journal_of_day
+from morningwatch.findings.history import history_journal
 from morningwatch.findings.store import Findings
 from morningwatch.home.errors import MorningwatchError
 from morningwatch.home.folder import Home
@@ -137,7 +138,7 @@ class Verifier:
             self._flaw(
                 "index.db", "It does not agree with findings.ndjson.", "Delete it; that loses nothing."
             )
-        for report in self._read(self._home.journal("history", skim_finding)):
+        for report in self._read(history_journal(self._home)):
             self._cited.pop(report.id, None)
         for missing, name in self._cited.items():
             self._flaw(name, f"It cites finding {missing}, which is not in findings.ndjson.", _FROM_A_BACKUP)

@@ -5,6 +5,7 @@ A source with needs of its own gets a module that fits `Drafter`, and a row in `
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -13,6 +14,7 @@ import msgspec
 from morningwatch.findings.record import Finding, Severity, digest, level
 from morningwatch.findings.store import Thread
 from morningwatch.home import clock
+from morningwatch.intake.drafts.evidence import evidence_section
 from morningwatch.intake.triage.verdicts import Verdict
 
 _DRAFTERS = {
@@ -40,6 +42,10 @@ class Cause:
     def finding(self) -> Finding:
         return self.thread.latest
 
+    @cached_property
+    def began(self) -> clock.Stamp:
+        return self.thread.first.happened
+
     @property
     def severity(self) -> Severity:
         if self.finding.is_one_off and self.thread.recent:  # A later, lesser event must not hide it.
@@ -65,14 +71,19 @@ class Moment(msgspec.Struct):
 class Draft:
     title: str
     acceptance: list[str]
-    blueprint: str
+    task: str
     """Markdown, with outside text already escaped or fenced."""
+    evidence: Sequence[Finding]
     why: str
     """One phrase of ours that says why this ranks where it does."""
     weight: float = 1
     """Multiplies the rank that its severity gives it."""
     files: list[str] = field(default_factory=list)
     timeline: list[Moment] = field(default_factory=list)
+
+    @property
+    def blueprint(self) -> str:
+        return f"{self.task}\n\n{evidence_section(self.evidence)}"
 
 
 class Drafter(Protocol):

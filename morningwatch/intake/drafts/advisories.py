@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 from morningwatch.home.text import counted, markdown_block, markdown_text, one_line
 from morningwatch.intake.drafts import Cause, Draft, group_by
-from morningwatch.intake.drafts.evidence import evidence_section
 from morningwatch.specialists.advisories.exposures import Exposure, current_upgrades
 from morningwatch.specialists.advisories.upgrades import Upgrade
 from morningwatch.specialists.advisories.wording import brought_by, some, upgrade_in_words
@@ -58,13 +57,13 @@ def draft(causes: Sequence[Cause]) -> Draft:
     return Draft(
         title=one_line(_title(worst, upgrades), 120),
         acceptance=[f"`{command}` exits 0", "The product's own checks still pass"],
-        blueprint="\n\n".join(
+        task="\n\n".join(
             [
                 *_steps(exposures, upgrades),
                 f"To check, run this in the product's folder:\n\n{markdown_block(command)}",
-                evidence_section([cause.finding for _, cause in ranked]),
             ]
         ),
+        evidence=[cause.finding for _, cause in ranked],
         why=_why(exposures, [exposure for exposure, cause in ranked if not cause.thread.earlier]),
         weight=_TIER_WEIGHTS[tier] * (-minus_risk / 10 - discount + (1 if tier < 2 else 0)),
         files=_files(lockfiles, exposures),

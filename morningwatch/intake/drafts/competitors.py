@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from morningwatch.home.text import markdown_text, one_line
 from morningwatch.intake.drafts import Cause, Draft, faults
-from morningwatch.intake.drafts.evidence import evidence_section
 
 GAP = "competitor.gap"
 
@@ -24,9 +23,10 @@ def draft(causes: Sequence[Cause]) -> Draft:
             one_line(str(finding.data.get("criterion") or finding.title), 300),
             "A test covers the new behaviour",
         ],
-        blueprint=(
+        task=(
             f"An improvement: a competitor now offers this, and {markdown_text(judge)} found nothing like "
-            f"it in the docs. Build it only if it suits the product.\n\n{evidence_section([finding])}"
+            f"it in the docs. Build it only if it suits the product."
         ),
+        evidence=[finding],
         why=f"improvement: a competitor has added this and your docs lack it, in the judgement of {judge}",
     )

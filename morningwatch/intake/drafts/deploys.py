@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from morningwatch.home.text import counted, one_line
 from morningwatch.intake.drafts import Cause, Draft, faults, group_by
-from morningwatch.intake.drafts.evidence import evidence_section
 
 is_work = faults.is_work
 
@@ -24,7 +23,8 @@ def draft(causes: Sequence[Cause]) -> Draft:
     return Draft(
         title=one_line(failures[0].title, 120),
         acceptance=["The production build succeeds", "No check is skipped, removed or loosened to get there"],
-        blueprint=f"Find why the build fails, and mend it.\n\n{evidence_section(failures[:5])}",
+        task="Find why the build fails, and mend it.",
+        evidence=failures[:5],
         why=f"{why}. The log says: {reason}" if reason and reason[:60] not in failures[0].title else why,
         weight=2,
     )

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from morningwatch.findings.record import level
 from morningwatch.home.text import counted, one_line
 from morningwatch.intake.drafts import Cause, Draft, faults
-from morningwatch.intake.drafts.evidence import evidence_section
 
 group = faults.group
 
@@ -26,7 +25,8 @@ def draft(causes: Sequence[Cause]) -> Draft:
             f'"{one_line(error, 160)}" is no longer raised, and is not merely caught and hidden',
             "A test reproduces it: failing before the change, passing after",
         ],
-        blueprint=f"Start from the top frames below, and mend the cause.\n\n{evidence_section([finding])}",
+        task="Start from the top frames below, and mend the cause.",
+        evidence=[finding],
         why=f"{finding.title.partition(':')[0]}, {counted(users, 'user')} affected",
         weight=0.5 + math.log10(1 + users),
     )

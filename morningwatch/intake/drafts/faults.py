@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from morningwatch.findings.record import level
 from morningwatch.home.text import counted, one_line
 from morningwatch.intake.drafts import Cause, Draft
-from morningwatch.intake.drafts.evidence import evidence_section
 
 
 def is_work(cause: Cause) -> bool:
@@ -19,13 +18,14 @@ def group(groups: Sequence[Sequence[Cause]], causes: Sequence[Cause]) -> list[in
 def draft(causes: Sequence[Cause]) -> Draft:
     thread, finding = causes[0].thread, causes[0].finding
     times = len(thread.findings)
-    evidence = evidence_section(thread.findings[::-1][:5])
+    evidence = thread.findings[::-1][:5]
     if finding.kind == "ci.failed":
         check = one_line(str(finding.data.get("check", "CI")), 100)
         return Draft(
             title=one_line(finding.title, 120),
             acceptance=[f"{check} passes", "No test or check is skipped, removed or loosened to get there"],
-            blueprint=f"Find what broke the default branch, and mend it.\n\n{evidence}",
+            task="Find what broke the default branch, and mend it.",
+            evidence=evidence,
             why=f"the default branch is broken, {counted(times, 'failed run')}",
             weight=1.5,
         )
@@ -33,6 +33,7 @@ def draft(causes: Sequence[Cause]) -> Draft:
     return Draft(
         title=one_line(finding.title, 120),
         acceptance=[f'{source} no longer reports "{one_line(finding.title, 160)}"'],
-        blueprint=f"Find the cause of what is reported below, and mend it.\n\n{evidence}",
+        task="Find the cause of what is reported below, and mend it.",
+        evidence=evidence,
         why=f"{source} rates it {finding.severity}" + (f", seen {times} times" if times > 1 else ""),
     )

@@ -7,7 +7,6 @@ from morningwatch.findings.record import level
 from morningwatch.home.text import counted, markdown_text, one_line
 from morningwatch.intake.criteria import plain_criterion
 from morningwatch.intake.drafts import Cause, Draft
-from morningwatch.intake.drafts.evidence import evidence_section
 
 
 def is_work(cause: Cause) -> bool:
@@ -58,7 +57,8 @@ def draft(causes: Sequence[Cause]) -> Draft:
     return Draft(
         title=title,
         acceptance=lead.verdict.acceptance or [plain_criterion(title, lead.kind)],
-        blueprint=f"{task}\n\n{evidence_section(findings)}",
+        task=task,
+        evidence=findings,
         why=", ".join(why),
         weight=1 + math.log2(len(causes) + interest / 5),
     )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from operator import attrgetter
 
 from morningwatch.findings.record import Finding
 from morningwatch.findings.store import SubjectKey
@@ -20,6 +21,8 @@ _PROMPTLY = timedelta(hours=4)
 _SAME_COMMIT_WITHIN = timedelta(hours=24)
 _WITHOUT_A_DEPLOY_FROM = timedelta(minutes=30)
 _BURST = 3
+
+_when, _began = attrgetter("happened"), attrgetter("began")
 
 
 @dataclass
@@ -95,7 +98,7 @@ class Night:
 
     def _around_failure(self, failure: Cause, alarms: Sequence[Cause]) -> Incident | None:
         """A deploy that failed served nobody, so time alone joins things to it only when much went wrong."""
-        first, start = failure.thread.first, _began(failure)
+        first, start = failure.thread.first, failure.began
         changes = self._merge_of(first)
         near = self._within(alarms, start, _MACHINES_WITHIN)
         topics = _topics([*changes, first])
@@ -108,7 +111,7 @@ class Night:
         return Incident([failure, *unique.values()], changes) if others else None
 
     def _around_alarm(self, alarm: Cause, alarms: Sequence[Cause]) -> Incident | None:
-        start, topics = _began(alarm), topics_of(alarm.finding)
+        start, topics = alarm.began, topics_of(alarm.finding)
         effects = self._effects(_later(start, -_WITHOUT_A_DEPLOY_FROM), [alarm], topics)
         # Asked first, so that a flood of one kind of alarm is not compared pair by pair.
         others = self._by_role["outage" if role_of(alarm) == "error" else "error"]
@@ -130,7 +133,7 @@ class Night:
         reports = [
             report
             for report in self._within(self._by_role["report"], start, _PEOPLE_WITHIN)
-            if _is_about(report.finding, topics, bool(alarms), _began(report) <= prompt_until)
+            if _is_about(report.finding, topics, bool(alarms), report.began <= prompt_until)
         ]
         return payments + reports
 
@@ -156,7 +159,8 @@ class Night:
         ]
 
     def _within(self, causes: Sequence[Cause], start: clock.Stamp, span: timedelta) -> list[Cause]:
-        first = bisect_left(causes, start, key=_began)
+        if (first := bisect_left(causes, start, key=_began)) == len(causes):
+            return []
         last = bisect_right(causes, _later(start, span), key=_began)
         return list(self._free(causes[first:last]))
 
@@ -175,14 +179,6 @@ def _is_about(report: Finding, topics: frozenset[str], has_alarms: bool, is_prom
 
 def _topics(findings: Iterable[Finding]) -> frozenset[str]:
     return frozenset(word for finding in findings for word in topics_of(finding))
-
-
-def _when(finding: Finding) -> clock.Stamp:
-    return finding.happened
-
-
-def _began(cause: Cause) -> clock.Stamp:
-    return cause.thread.first.happened
 
 
 def _later(at: clock.Stamp, span: timedelta) -> clock.Stamp:

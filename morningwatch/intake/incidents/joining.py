@@ -44,7 +44,7 @@ def join_incidents(
         if not members or (not known and all(cause.finding.source == "stripe" for cause in members)):
             del units[unit_id]
         elif known or len({drafter_for(cause.finding) for cause in members}) > 1:
-            members.sort(key=lambda cause: (cause.finding.source == "stripe", cause.thread.first.happened))
+            members.sort(key=lambda cause: (cause.finding.source == "stripe", cause.began))
             changes = known.changes if known else nights[members[0].finding.product].changes_before(members)
             drafts[unit_id] = tell(Incident(members, changes), ledger.home.zone)
     return drafts
@@ -54,7 +54,7 @@ def _horizon(causes: Sequence[Cause]) -> clock.Stamp:
     """How far back a deploy can matter. Old reports alone start no incident, and some stay open for years."""
     lately = clock.ago(days=_REPORTS_MATTER_FOR_DAYS)
     starts = (
-        cause.thread.first.happened
+        cause.began
         for cause in causes
         if cause.thread.recent or cause.finding.at > lately or role_of(cause) in _ALARMS
     )
@@ -72,7 +72,7 @@ def _absorb(
     def is_older_trouble(unit_id: str) -> bool:
         """More reports of a known bug are no part of tonight."""
         members = units[unit_id]
-        return all(c.verdict for c in members) and any(c.thread.first.happened < start for c in members)
+        return all(c.verdict for c in members) and any(c.began < start for c in members)
 
     touched = dict.fromkeys(unit_of[c.thread.key] for c in incident.causes if c.thread.key in unit_of)
     candidates = [unit_id for unit_id in touched if not is_older_trouble(unit_id)]

@@ -8,7 +8,6 @@ from morningwatch.findings.record import Finding, level
 from morningwatch.home import clock
 from morningwatch.home.text import counted, markdown_text, one_line
 from morningwatch.intake.drafts import Cause, Draft, Moment
-from morningwatch.intake.drafts.evidence import evidence_section
 from morningwatch.intake.incidents.detection import Incident
 from morningwatch.intake.incidents.signs import Role, commit_of, is_merge, role_of
 from morningwatch.specialists.stripe.money import totals
@@ -44,12 +43,12 @@ def tell(incident: Incident, zone: tzinfo) -> Draft:
         markdown_text(f"{toll} {guess}", 800),
         "## Timeline",
         "\n".join(f"- {moment.time}: {markdown_text(moment.text)}" for moment in timeline),
-        evidence_section([*(cause.finding for cause in told), *incident.changes]),
     ]
     return Draft(
         title=one_line(f"Incident: {name}", 120),
         acceptance=[_CRITERIA[role] for role in roles] or [_CRITERIA["error"]],
-        blueprint="\n\n".join(blueprint),
+        task="\n\n".join(blueprint),
+        evidence=[*(cause.finding for cause in told), *incident.changes],
         why=f"{toll} {guess}",
         weight=_WEIGHT,
         timeline=timeline,

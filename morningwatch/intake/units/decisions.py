@@ -110,7 +110,12 @@ class History:
 
     @property
     def in_force(self) -> Decision | None:
-        return next(reversed(self.standing), None)
+        for made in reversed(self.decisions):
+            if made.action in STATE_AFTER:
+                return made
+            if made.action == "undo":
+                return next(reversed(self.standing), None)
+        return None
 
     def newest(self, name: str) -> Any:
         """The last value given to a field of a decision."""
