@@ -12,7 +12,7 @@ from unittest import mock
 
 from benchmarks.year.report import report
 from benchmarks.year.simulation import Simulation
-from benchmarks.year.timing import Eve, mornings_side_by_side
+from benchmarks.year.timing import compare
 
 _EARLY_DAY = 7
 
@@ -46,29 +46,24 @@ def main() -> None:
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = (options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))).absolute()
-        # Both only slow the days that are not timed. The timed ones are processes of their own.
-        gc.disable()
-        stack.enter_context(mock.patch("os.fsync", lambda descriptor: None))
         folder.mkdir(parents=True, exist_ok=not options.keep)
-        started, worked = time.perf_counter(), time.process_time()
-        late = play(folder / "late", stack, options.days, options.products, options.seed)
-        took = f"{time.perf_counter() - started:.0f} s, {time.process_time() - worked:.0f} s of processor"
-        print(report(late), f"Played in {took}", sep="\n", flush=True)
-        early = play(folder / "early", stack, _EARLY_DAY, options.products, options.seed)
-        compare(early, late, options.rounds)
-
-
-def compare(early: Simulation, late: Simulation, rounds: int) -> None:
-    timed = [(early, False), (late, False), (late, True)]
-    eves = [Eve(one.home.with_name("eve"), one.morning_of(one.mornings[-1].day), fit) for one, fit in timed]
-    costs = mornings_side_by_side(eves, rounds)
-    for (one, must_fit), cost in zip(timed, costs, strict=True):
-        day, _, findings, *_ = one.mornings[-1]
-        print(
-            f"Day {day}{', fitting triage anew' * must_fit}, {findings} findings: {cost.seconds:.2f} s "
-            f"({cost.seconds / costs[0].seconds:.2f}x), {cost.processor:.2f} s of processor "
-            f"({cost.processor / costs[0].processor:.2f}x)"
-        )
+        with ExitStack() as playing:
+            # Both only slow the days that are not timed. The timed ones are processes of their own.
+            gc.disable()
+            playing.enter_context(mock.patch("os.fsync", lambda descriptor: None))
+            started = time.perf_counter()
+            late = play(folder / "late", playing, options.days, options.products, options.seed)
+            print(report(late), f"Played in {time.perf_counter() - started:.0f} s", sep="\n", flush=True)
+            early = play(folder / "early", playing, _EARLY_DAY, options.products, options.seed)
+            print(
+                *(
+                    f"Day {one.mornings[-1].day}: {one.mornings[-1].findings} findings"
+                    for one in (early, late)
+                ),
+                sep="\n",
+            )
+        if options.rounds:
+            compare(folder, options.rounds)
 
 
 if __name__ == "__main__":
