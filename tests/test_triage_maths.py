@@ -256,6 +256,19 @@ def test_the_same_wish_for_another_thing_is_another_problem(thing):
     assert group_alike([], titled(*titles)) == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("title", "group"),
+    [
+        ("The draft list shows the wrong date", 1),
+        ("The survey import shows the wrong date", 1),
+        ("The contact list shows the wrong date", 1),
+        ("The survey list shows the wrong date", 0),
+    ],
+)
+def test_one_fault_in_two_things_is_two_problems_however_it_is_put(title, group):
+    assert group_alike([titled("Wrong dates in the survey list")], titled(title)) == [group]
+
+
 @pytest.mark.parametrize("says_broken", ["breaks", "has broken", "is breaking"])
 def test_any_way_to_say_broken_groups_alike(says_broken):
     titles = ["Accents are garbled in the invoice list", f"The invoice list {says_broken} accented letters"]

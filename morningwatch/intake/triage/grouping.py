@@ -7,6 +7,7 @@ not used: among ten reports of one fault, the words that matter are the commones
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 from morningwatch.intake.triage.gist import Gist, gist
 from morningwatch.intake.triage.words import stem
@@ -100,7 +101,25 @@ def _conflict(first: Gist, second: Gist) -> bool:
     pairs = ((first, second), (second, first))
     if all(one.headline and one.headline.isdisjoint(other.context) for one, other in pairs):
         return True
-    return {first.kind, second.kind} == {"fix", "improvement"} or _one_thing_swapped(first, second)
+    if {first.kind, second.kind} == {"fix", "improvement"}:
+        return True
+    return _one_thing_swapped(first, second) or _name_two_things(first, second)
+
+
+def _name_two_things(first: Gist, second: Gist) -> bool:
+    """However they are put: "wrong dates in the order list", "the draft list shows wrong dates"."""
+    neighbours = []
+    for one, other in ((first, second), (second, first)):
+        own = (one.headline | _VAGUE_OR_A_THING) - other.context - one.symptoms
+        shared = (one.headline & other.headline) - one.symptoms
+        pairs = list(pairwise(map(stem, one.wording)))
+        neighbours.append(
+            {("", after) for before, after in pairs if before in own and after in shared}
+            | {(before, "") for before, after in pairs if after in own and before in shared}
+        )
+        if len(one.headline - other.headline) > 1:
+            return False
+    return not neighbours[0].isdisjoint(neighbours[1])
 
 
 def _one_thing_swapped(first: Gist, second: Gist) -> bool:
