@@ -98,7 +98,7 @@ bench-year: .venv/has-product
 	$(BIN)/python -m benchmarks.year --keep .tools/year
 
 bench-hundred: .venv/has-product
-	$(BIN)/python -m benchmarks.year --days 120 --products 100 --rounds 3
+	$(BIN)/python -m benchmarks.year --days 90 --products 100 --rounds 3
 
 bench-commands: .venv/has-product
 	test -f .tools/year/late/services || $(MAKE) bench-year

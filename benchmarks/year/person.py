@@ -11,6 +11,8 @@ from benchmarks.year.product import Matter, Product
 
 class _Decided(NamedTuple):
     reports: int
+    cited: int
+    """A report that was written during an outage is cited only afterwards."""
     until: int | None
 
 
@@ -23,10 +25,11 @@ class Operator:
         self._home, self._products, self._dice = home, products, dice
         self._decided: dict[Matter, _Decided] = {}
 
-    def matters_in(self, item: dict) -> list[Matter]:
+    def matters_in(self, item: dict) -> Counter[Matter]:
+        """With how often each is cited."""
         known = self._products[item["product"]].matters
         marks = [*item["advisories"], *(cited["url"] or cited["title"] for cited in item["evidence"])]
-        return list(dict.fromkeys(known[mark] for mark in marks if mark in known))
+        return Counter(known[mark] for mark in marks if mark in known)
 
     def read(self, briefing: dict, day: int) -> None:
         for item in briefing["decisions"]:
@@ -43,7 +46,7 @@ class Operator:
         before = {matter: self._decided.pop(matter) for matter in matters}
         if any(made.until and made.until <= day for made in before.values()):
             self.returns["its snooze ended"] += 1
-        elif any(matter.reports > made.reports for matter, made in before.items()):
+        elif any(one.reports > made.reports or matters[one] > made.cited for one, made in before.items()):
             self.returns["it was reported again"] += 1
         else:
             self.repeats.append(
@@ -65,4 +68,4 @@ class Operator:
             until = day + (days := self._dice.choice((7, 14, 30)))
             call(self._home, "snooze", item["unit"], "--until", f"{days} days")
         self.actions[action] += 1
-        self._decided |= {matter: _Decided(matter.reports, until) for matter in matters}
+        self._decided |= {matter: _Decided(matter.reports, cited, until) for matter, cited in matters.items()}
