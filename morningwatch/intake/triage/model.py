@@ -42,10 +42,8 @@ class Model(NamedTuple):
 
     def opinions(self, reports: Sequence[Text]) -> list[tuple[dict[Kind, float], float]]:
         """Each report's log-probability of each kind, and how familiar the report is."""
-        shared, owners = (
-            features.rows(_cells(reports), self.vocabulary, self.rarity),
-            _owners(reports, self.products),
-        )
+        shared = features.rows(_cells(reports), self.vocabulary, self.rarity)
+        owners = _owners(reports, self.products)
         scores = _with_own_columns(shared, owners, self.own_columns)[0] @ self.weights.T + self.intercepts
         if len(self.kinds) == 2:  # One score, which is for the second kind.
             scores = np.hstack([np.zeros_like(scores), scores])
@@ -135,9 +133,7 @@ def _with_own_columns(shared: Any, owners: Any, own_columns: Any = None) -> tupl
     rows = sparse.hstack([shared, np.full((len(owners), 1), _CONSTANT, np.float32)], format="csr")
     wanted = np.repeat(owners, np.diff(rows.indptr)) * rows.shape[1] + rows.indices
     if own_columns is None:
-        own_columns = np.unique(wanted[wanted >= 0], return_counts=True)[
-            0
-        ]  # Counting sorts, which is quicker.
-    return sparse.hstack(
-        [rows, features.among(own_columns, wanted, rows.data, rows.indptr)], "csr"
-    ), own_columns
+        # Asked to count, numpy sorts, which is quicker here than its hashing.
+        own_columns, _ = np.unique(wanted[wanted >= 0], return_counts=True)
+    own = features.among(own_columns, wanted, rows.data, rows.indptr)
+    return sparse.hstack([rows, own], format="csr"), own_columns
