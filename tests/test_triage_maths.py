@@ -269,6 +269,14 @@ def test_one_fault_in_two_things_is_two_problems_however_it_is_put(title, group)
     assert group_alike([titled("Wrong dates in the survey list")], titled(title)) == [group]
 
 
+@pytest.mark.parametrize("wait", ["a minute to load", "over 30 seconds", "ages to open"])
+def test_a_long_wait_is_slowness(wait):
+    assert group_alike([], titled("The budget history is very slow", f"Budget history takes {wait}")) == [
+        0,
+        0,
+    ]
+
+
 @pytest.mark.parametrize("says_broken", ["breaks", "has broken", "is breaking"])
 def test_any_way_to_say_broken_groups_alike(says_broken):
     titles = ["Accents are garbled in the invoice list", f"The invoice list {says_broken} accented letters"]

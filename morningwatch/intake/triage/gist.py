@@ -17,7 +17,8 @@ _SYMPTOMS = {
     r"|bytes?|kb|records)|nothing in(?:side)?|(?:contains?|has) nothing|(?:white|black) screen",
     "crash": r"crash\w*|force clos\w+|(?:closes|quits) (?:itself|unexpectedly|immediately)|shuts down",
     "freeze": r"freez\w+|frozen?|hangs?|hanging|stuck|unresponsive|spins|spinning",
-    "slow": r"slow\w*|sluggish|lag|lags|laggy|takes? (?:forever|ages|too long)",
+    "slow": r"slow\w*|sluggish|lag|lags|laggy"
+    r"|takes? (?:forever|ages|too long|(?:\w+ ){0,3}(?:minutes?|seconds))(?: to (?:load|open))?",
     "twice": r"twice|doubled?|duplicated?|duplicates|two times",
     "wrong": r"(?<!something )(?<!went )wrong|incorrect\w*|inaccurate",
     "absent": r"missing|disappear\w*|vanish\w*|gone|lost"
