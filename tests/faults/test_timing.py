@@ -31,6 +31,7 @@ def test_a_clock_that_is_set_back_misses_nothing(morning, first, then):
 
     mw, snapshot = morning.mw, morning.mw.files()
     with clock.turned_back(timedelta(days=-first)):
+        mw("watch")  # Whether a jump of hours makes a daily source due depends on the time of day.
         mw("run")
     before = news()
     morning.make_news()
