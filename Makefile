@@ -95,10 +95,10 @@ bench: bench-year bench-hundred bench-cost bench-commands bench-limits bench-pag
 # Leaves the year's home in .tools/year, where bench-commands finds it.
 bench-year: .venv/has-product
 	rm -rf .tools/year
-	$(BIN)/python -m benchmarks.year --keep .tools/year
+	$(BIN)/python -m benchmarks.year --seed $(SEED) --keep .tools/year
 
 bench-hundred: .venv/has-product
-	$(BIN)/python -m benchmarks.year --days 90 --products 100 --rounds 3
+	$(BIN)/python -m benchmarks.year --days 90 --products 100 --rounds 1
 
 bench-commands: .venv/has-product
 	test -f .tools/year/late/services || $(MAKE) bench-year
