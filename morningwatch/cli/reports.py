@@ -25,7 +25,7 @@ from morningwatch.home.text import counted, one_line
 from morningwatch.intake.triage.verdicts import Verdict, standing_verdicts
 from morningwatch.models.choice import RULES
 from morningwatch.models.door import Door
-from morningwatch.specialists.feedback.importer import FORMATS, import_reports, read_reports
+from morningwatch.specialists.feedback.importer import FORMATS, import_reports, read_rows
 from morningwatch.specialists.protocol import Watch
 
 
@@ -142,9 +142,8 @@ def eval_(file: BinaryIO, product: str | None, model: str | None, limit: int | N
         home.product(product)
     names = list(home.settings.products)
     product = product or (names[0] if len(names) == 1 else "(none)")
-    rows = [
-        row for row in read_reports(home, product, file, file_name(file))[0] if verdict_of_labels(row.labels)
-    ]
+    _, _, reports = read_rows(home, product, file, file_name(file))
+    rows = [report for report in reports.values() if verdict_of_labels(report.labels)]
     if not rows:
         raise UsageError(
             f"{file_name(file)} has no labelled row. Add a `label` column: bug, feature or question."

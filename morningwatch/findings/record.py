@@ -169,6 +169,10 @@ class _Line(msgspec.Struct):
 _decode_line = msgspec.json.Decoder(_Line).decode
 
 
+def is_shallow(line: bytes) -> bool:
+    return line.count(b"{") + line.count(b"[") < _FEW_BRACKETS
+
+
 def decode_finding(text: bytes) -> Finding:
     line = _decode_line(text)
     if not (line.source and line.product and line.title):
@@ -181,8 +185,7 @@ def decode_finding(text: bytes) -> Finding:
     except ValueError:
         raise ValueError("`at` must be a time like 2027-01-02T07:00:00Z") from None
     # Most of our own lines. Masking is also what refuses data that is nested too deeply.
-    is_shallow = text.count(b"{") + text.count(b"[") < _FEW_BRACKETS
-    if line.id and line.kind and line.subject and is_shallow and is_plainly_clean(text):
+    if line.id and line.kind and line.subject and is_shallow(text) and is_plainly_clean(text):
         return Finding(
             v=line.v,
             id=str(line.id),

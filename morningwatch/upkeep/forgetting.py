@@ -27,6 +27,7 @@ from morningwatch.upkeep.inbox import without_their_reports
 from morningwatch.upkeep.people import Person
 from morningwatch.upkeep.scrubber import Scrubber, is_phrase
 from morningwatch.upkeep.skimming import skim_finding
+from morningwatch.yard.order import worktrees_of
 from morningwatch.yard.worktree import remove
 
 # All else in the cache is worked out from the reports.
@@ -232,7 +233,7 @@ class _Eraser:
     def _erase_derived(self) -> None:
         """What can be made again, and what a crash left half written."""
         home = self._home
-        for path in (home.root / "yard" / "worktrees", *home.cache.glob("*")):
+        for path in (worktrees_of(home.root), *home.cache.glob("*")):
             if path.name not in _DOWNLOADS:
                 remove(path)
         for pattern in ("*/", "state/*/", "exports/**/"):

@@ -40,8 +40,7 @@ class Scrubber:
         self._remembered = lru_cache(maxsize=20_000)(self.text)
         self._subjects = subjects
         self._runs: set[tuple[str, ...]] = set()
-        for text in texts:
-            words = [token[1].casefold() for token in _TOKEN.finditer(text) if token[1]]
+        for words in map(_words, texts):
             self._runs |= {
                 tuple(words[start : start + _RUN]) for start in range(max(1, len(words) - _RUN + 1))
             }
@@ -77,7 +76,7 @@ class Scrubber:
 
     def _without_runs(self, text: str, mark: str) -> str:
         """Word by word, so that quotes, commas and fences stay where they are."""
-        words = [word.casefold() for word in _TOKEN.findall(text) if word]
+        words = _words(text)
         if self._starts.isdisjoint(words):
             return text
         going = {
@@ -114,7 +113,11 @@ class Scrubber:
 
 
 def is_phrase(text: str) -> bool:
-    return sum(map(bool, _TOKEN.findall(text))) >= _RUN
+    return len(_words(text)) >= _RUN
+
+
+def _words(text: str) -> list[str]:
+    return [word.casefold() for word in _TOKEN.findall(text) if word]
 
 
 def _fold(text: str) -> str:

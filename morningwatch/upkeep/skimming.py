@@ -2,10 +2,9 @@
 
 import msgspec
 
-from morningwatch.findings.record import Finding, decode_finding
+from morningwatch.findings.record import Finding, decode_finding, is_shallow
 from morningwatch.home import clock
 
-_SHALLOW = 30
 _decode_whole = msgspec.json.Decoder(Finding).decode
 
 
@@ -17,4 +16,4 @@ def skim_finding(line: bytes) -> Finding:
     except (ValueError, RecursionError, msgspec.DecodeError):
         return decode_finding(line)
     is_complete = found.id and found.source and found.product and found.title
-    return found if is_complete and line.count(b"{") + line.count(b"[") < _SHALLOW else decode_finding(line)
+    return found if is_complete and is_shallow(line) else decode_finding(line)

@@ -1,5 +1,6 @@
 """The foreman: looks at what is out, then keeps the slots busy until no unit can advance."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from queue import Empty, Queue
 from threading import Thread
@@ -73,11 +74,11 @@ class Foreman:
             if not (self._running or is_worth_waiting) or not self._await_an_end():
                 return self._report()
 
-    def _units(self, ledger: Ledger) -> list[Unit]:
+    def _ours(self, units: Iterable[Unit]) -> list[Unit]:
         products = self._home.settings.products
         return [
             unit
-            for unit in ledger.units(UNDER_APPROVAL)
+            for unit in units
             if self._only in (None, unit.id)
             and (not self._unattended or (unit.product in products and products[unit.product].build))
         ]
@@ -109,7 +110,7 @@ class Foreman:
     def _startable(self) -> tuple[list[Unit], bool]:
         """The units that may start now, in order, and whether another will be able to shortly."""
         ledger, paused, now = Ledger(self._home), controls.pauses(self._home), clock.now()
-        units, startable, is_worth_waiting = self._units(ledger), [], False
+        units, startable, is_worth_waiting = self._ours(ledger.units(UNDER_APPROVAL)), [], False
         for unit in units:
             if (
                 unit.id in self._running.keys() | self._broken
@@ -212,9 +213,10 @@ class Foreman:
 
     def _report(self) -> Shift:
         ledger, shift, paused = Ledger(self._home), self._shift, controls.pauses(self._home)
-        units = ledger.with_dependencies([*(unit.id for unit in ledger.units(UNDER_APPROVAL)), *self._worked])
+        in_hand = ledger.units(UNDER_APPROVAL)
+        units = ledger.with_dependencies([*(unit.id for unit in in_hand), *self._worked])
         shift.worked = [units[unit_id] for unit_id in self._worked if unit_id in units]
-        waiting = [unit for unit in self._units(ledger) if unit.state == "approved"]
+        waiting = [unit for unit in self._ours(in_hand) if unit.state == "approved"]
         for unit in waiting:
             if unit.product in paused:
                 shift.notes.append(

@@ -53,26 +53,12 @@ def import_reports(
     watch: Watch, file: BinaryIO, name: str, *, form: str | None = None, dates: DateOrder | None = None
 ) -> Imported:
     """All of the file or, if any of it cannot be read, none."""
-    rows, empty = read_reports(watch.home, watch.product, file, name, form=form, dates=dates)
-    learnt = len(add_history(watch.home, [row for row in rows if not row.is_report]))
+    _, rows, reports = read_rows(watch.home, watch.product, file, name, form=form, dates=dates)
+    learnt = len(add_history(watch.home, [report for report in reports.values() if not report.is_report]))
     before = len(watch.added)
-    watch.commit([row for row in rows if row.is_report])
+    watch.commit([report for report in reports.values() if report.is_report])
     added = len(watch.added) - before
-    return Imported(added, learnt, len(rows) - added - learnt, empty)
-
-
-def read_reports(
-    home: Home,
-    product: str,
-    file: BinaryIO,
-    name: str,
-    *,
-    form: str | None = None,
-    dates: DateOrder | None = None,
-) -> tuple[list[Finding], int]:
-    """The file's reports and labelled rows, and the number of rows with no text."""
-    _, rows, reports = read_rows(home, product, file, name, form=form, dates=dates)
-    return list(reports.values()), len(rows) - len(reports)
+    return Imported(added, learnt, len(reports) - added - learnt, len(rows) - len(reports))
 
 
 def read_rows(
