@@ -210,3 +210,11 @@ def test_coverage_names_what_is_not_read(mw, github):
     ]
     mw.configure(github.settings.replace("acme/shop", "acme/other"))
     assert "GitHub for shop never seen" in mw.json("brief")["coverage"]["line"]
+
+
+def test_a_command_in_a_remedy_is_set_as_code(mw, github):
+    mw("brief")
+    page = (mw.home / "briefings/latest.html").read_text()
+    remedy = page.partition("<strong>Unknown:</strong>")[2]
+    assert "<code>morningwatch " in remedy
+    assert "&lt;code" not in page

@@ -40,7 +40,8 @@ def templates(*packages: str) -> Environment:
 
 def _with_code(message: str) -> Markup:
     """Our messages put commands and keys in backticks. All else in them stays text."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    # Given a Markup, `sub` would have it escape the tags too.
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def day_in_words(day: date) -> str:
